@@ -1,0 +1,1 @@
+"""kernel-selector beside its peers. Run `python -m benchmarks --help`."""

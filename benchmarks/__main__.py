@@ -1,0 +1,79 @@
+"""Times layers through the public interface, beside the peers, and prints a Markdown table."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from .engines import PEERS
+from .layers import TABLE, Layer, read_table, redrawn
+from .measuring import Timing, measure
+
+
+def main(
+    only: Annotated[list[str] | None, typer.Argument(help="Families or layer names. The default is all.")] = None,
+    table: Annotated[Path, typer.Option(help="A table of layers.", exists=True)] = TABLE,
+    interface: Annotated[Literal["numpy", "dpnp", "one-shot"], typer.Option(help="How ours is called.")] = "numpy",
+    dtype: Annotated[Literal["float16", "float32", "float64"], typer.Option(help="For the float layers.")] = "float32",
+    data: Annotated[Literal["normal", "relu", "object"], typer.Option(help="What x holds.")] = "normal",
+    fresh: Annotated[int | None, typer.Option(help="A seed: draw other shapes of the same families.")] = None,
+    rounds: int = 5,
+) -> None:
+    layers = [layer for layer in read_table(table) if not only or {layer.family, layer.name} & set(only)]
+    layers = [replace(layer, data=data, dtype=dtype) if layer.dtype != "uint8" else layer for layer in layers]
+    if fresh is not None:
+        layers = [redrawn(layer, fresh) for layer in layers]
+    if not layers:
+        raise typer.BadParameter(f"the table has no family or layer among {only}")
+    peers = ["PyTorch functional"] if interface == "one-shot" else list(PEERS)
+
+    _print_header("family", "layer", "ours, ms", "GFLOP/s", "fastest peer", "ms", *_RATIOS)
+    results = []
+    for layer, timings in measure(layers, [interface, *peers], rounds):
+        ours = [timing for timing in timings if timing.engine == interface]
+        theirs = [timing for timing in timings if timing.engine != interface]
+        if not all(timing.is_right for timing in ours):
+            raise SystemExit(f"{layer.name}: our result is wrong")
+        if not theirs:
+            continue
+        best, peer = _fastest(ours), _fastest(theirs)
+        ratios = [peer.seconds / best.seconds]
+        ratios += [_fastest(theirs, last).seconds / _fastest(ours, last).seconds for last in (False, True)]
+        results.append((layer, ratios))
+        times = f"{best.seconds * 1e3:.3f}", f"{layer.operations / best.seconds / 1e9:.0f}"
+        peer_name = peer.engine + ("" if peer.is_right else " (wrong)")
+        _print_row(layer.family, layer.name, *times, peer_name, f"{peer.seconds * 1e3:.3f}", *(f"{r:.2f}" for r in ratios))
+    print()
+    _print_summary(results)
+
+
+# Each engine on its faster memory order, and then both sides on the same order.
+_RATIOS = "ratio", "channels-first", "channels-last"
+
+
+def _fastest(timings: Iterable[Timing], channels_last: bool | None = None) -> Timing:
+    return min((t for t in timings if channels_last in (None, t.channels_last)), key=lambda timing: timing.seconds)
+
+
+def _print_summary(results: Sequence[tuple[Layer, list[float]]]) -> None:
+    _print_header("geometric mean", *_RATIOS, "worst layer")
+    for family in [*dict.fromkeys(layer.family for layer, _ in results), "all"]:
+        rows = [ratios for layer, ratios in results if family in (layer.family, "all")]
+        means = map(statistics.geometric_mean, zip(*rows, strict=True))
+        _print_row(family, *(f"{ratio:.2f}" for ratio in (*means, min(row[0] for row in rows))))
+
+
+def _print_header(*cells: str) -> None:
+    _print_row(*cells)
+    _print_row(*["---"] * len(cells))
+
+
+def _print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

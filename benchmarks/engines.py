@@ -1,0 +1,174 @@
+"""The engines. Each yields its ways to run a layer, as functions of nothing that return the result.
+
+An engine gets x contiguous, either channels-first or channels-last, and returns the same order. It imports
+its library only when called, in a process of its own.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .layers import INPUT_SCALE, INPUT_ZERO_POINT, WEIGHT_SCALE, Layer
+
+Ways = Iterator[Callable[[], Any]]
+Engine = Callable[[Layer, np.ndarray, np.ndarray, np.ndarray, bool], Ways]
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def ours(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    import selector_core as ks
+
+    if layer.family in ("batchnorm", "local"):
+        yield from ours_one_shot(layer, x, w, bias, last)
+        return
+    prepared = (ks.ConvTranspose if layer.transposed else ks.Conv)(w, bias, **_options(layer, last))
+    yield lambda: prepared(x)
+
+
+def ours_dpnp(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    import dpnp
+
+    import selector_core  # noqa: F401 - finds the driver
+
+    yield from ours(layer, dpnp.asarray(x), dpnp.asarray(w), dpnp.asarray(bias), last)
+
+
+def ours_one_shot(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    import selector_core as ks
+
+    options = _options(layer, last)
+    if layer.family == "batchnorm":
+        options |= {"scale": np.ones_like(bias), "shift": np.zeros_like(bias)}
+    functions: dict[str, Callable[..., Any]] = {"batchnorm": ks.conv_bn_scale, "local": ks.local_conv}
+    function = functions.get(layer.family, ks.conv_transpose if layer.transposed else ks.conv)
+    yield lambda: function(x, w, bias, **options)
+
+
+def _options(layer: Layer, last: bool) -> dict[str, Any]:
+    import selector_core as ks
+
+    options: dict[str, Any] = {name: getattr(layer, name) for name in ("stride", "padding", "dilation", "groups")}
+    options |= {"activation": "relu", "layout": ["NLC", "NHWC", "NDHWC"][len(layer.size) - 1] if last else None}
+    if layer.dtype == "uint8":
+        options["quantization"] = ks.Quantization(
+            input_scale=INPUT_SCALE,
+            weight_scale=WEIGHT_SCALE,
+            output_scale=layer.output_scale,
+            input_zero_point=INPUT_ZERO_POINT,
+        )
+    return options
+
+
+def pytorch_functional(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    import torch
+    from torch.nn import functional
+
+    torch.set_grad_enabled(False)
+    if layer.dtype == "uint8":
+        return
+    x, w, bias = torch.from_numpy(x), torch.from_numpy(w), torch.from_numpy(bias)
+    x = x.movedim(-1, 1) if last else x
+    geometry = {"stride": layer.stride, "padding": layer.padding, "dilation": layer.dilation}
+
+    if layer.family == "local":
+        filters = w.permute(2, 3, 0, 1, 4, 5).flatten(3).flatten(0, 1).contiguous()
+
+        def unfolded() -> Any:
+            columns = functional.unfold(x, layer.kernel, **geometry)
+            sums = torch.einsum("pok,bkp->bop", filters, columns).unflatten(2, layer.output_size)
+            return (sums + bias[:, None, None]).relu_()
+
+        yield _in_order(unfolded, last)
+        return
+
+    function = getattr(functional, f"conv{'_transpose' * layer.transposed}{len(layer.size)}d")
+    w = w.movedim(1, -1).contiguous().movedim(-1, 1) if last else w
+    scale, shift = torch.ones_like(bias), torch.zeros_like(bias)
+
+    def eager() -> Any:
+        y = function(x, w, bias, groups=layer.groups, **geometry)
+        if layer.family == "batchnorm":
+            y = functional.batch_norm(y, None, None, scale, shift, training=True)
+        return y.relu_()
+
+    yield _in_order(eager, last)
+
+
+def pytorch(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    """The functional call, and oneDNN's fused operators on packed weights, which torch.compile would use."""
+    import torch
+
+    yield from pytorch_functional(layer, x, w, bias, last)
+    x, w, bias = torch.from_numpy(x), torch.from_numpy(w), torch.from_numpy(bias)
+    x = x.movedim(-1, 1) if last else x
+    if layer.dtype == "uint8":
+        quantized = torch._make_per_tensor_quantized_tensor
+        x, w = quantized(x, INPUT_SCALE, INPUT_ZERO_POINT), quantized(w, WEIGHT_SCALE, 0)
+        sizes = layer.stride, layer.padding, layer.dilation, layer.groups
+        packed = torch.ops.quantized.conv2d_prepack(w, bias * INPUT_SCALE * WEIGHT_SCALE, *sizes)
+        yield _in_order(lambda: torch.ops.quantized.conv2d_relu(x, packed, layer.output_scale, 0), last)
+    elif layer.dtype == "float32" and last and len(layer.size) > 1 and layer.family not in _UNFUSED:
+        sizes = layer.padding, layer.stride, layer.dilation, layer.groups
+        packed = torch.ops.mkldnn._reorder_convolution_weight(w, *sizes, list(x.shape))
+        yield _in_order(lambda: torch.ops.mkldnn._convolution_pointwise(x, packed, bias, *sizes, "relu", [], ""), last)
+
+
+_UNFUSED = ("batchnorm", "local", "transposed")
+
+
+def _in_order(run: Callable[[], Any], last: bool) -> Callable[[], Any]:
+    return (lambda: run().movedim(1, -1).contiguous()) if last else (lambda: run().contiguous())
+
+
+def onnxruntime(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    import onnxruntime
+
+    from .onnx_graphs import layer_model
+
+    if layer.family in ("batchnorm", "local") or layer.dtype not in ("float32", "uint8"):
+        return
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = CORES, 3
+    session = onnxruntime.InferenceSession(layer_model(layer, x, w, bias, last, qdq=False), options)
+    yield lambda: session.run(None, {"x": x})[0]
+
+
+def openvino(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    os.environ["CI"] = "true"  # turns OpenVINO's telemetry off
+    import openvino
+
+    from .onnx_graphs import layer_model
+
+    if layer.family in ("batchnorm", "local") or layer.dtype not in ("float32", "uint8"):
+        return
+    core = openvino.Core()
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": CORES}
+    model = core.read_model(layer_model(layer, x, w, bias, last, qdq=True))
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    yield lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
+
+
+def opencv(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    import cv2
+
+    if layer.family != "filter" or layer.dtype == "float16" or (last and layer.out_channels > 1):
+        return
+    images = x.reshape(layer.batch, *layer.size)
+
+    def run() -> np.ndarray:
+        y = np.empty((layer.batch, layer.out_channels, *layer.size), x.dtype)
+        for index, feature in np.ndindex(y.shape[:2]):
+            plane = y[index, feature]
+            cv2.filter2D(images[index], -1, w[feature, 0], plane, delta=float(bias[feature]), borderType=cv2.BORDER_CONSTANT)
+            cv2.threshold(plane, 0, 0, cv2.THRESH_TOZERO, plane)
+        return np.moveaxis(y, 1, -1) if last else y
+
+    yield run
+
+
+OURS: dict[str, Engine] = {"numpy": ours, "dpnp": ours_dpnp, "one-shot": ours_one_shot}
+PEERS: dict[str, Engine] = {"PyTorch": pytorch, "ONNX Runtime": onnxruntime, "OpenVINO": openvino, "OpenCV": opencv}
+ENGINES = OURS | PEERS | {"PyTorch functional": pytorch_functional}

@@ -1,0 +1,1 @@
+"""The headers that any kernel may `#include` by name."""

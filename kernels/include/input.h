@@ -1,0 +1,33 @@
+// A convolution's input, with its padding and without its zero point.
+#include "weights.h"
+
+enum { PAD_ZEROS, PAD_REFLECT, PAD_SYMMETRIC, PAD_REPLICATE, PAD_CIRCULAR };
+
+// The index that stands for `index` on an axis of `size`, or -1 where the padding is zeros.
+INLINE long source_index(long index, long size) {
+    if ((ulong)index < (ulong)size) return index;
+    if (PADDING_MODE == PAD_ZEROS) return -1;
+    if (PADDING_MODE == PAD_REPLICATE || size == 1) return index < 0 ? 0 : size - 1;
+    const long period = PADDING_MODE == PAD_CIRCULAR ? size : PADDING_MODE == PAD_REFLECT ? 2 * size - 2 : 2 * size;
+    const long within = (index % period + period) % period;
+    return within < size ? within : period - within - (PADDING_MODE == PAD_SYMMETRIC);
+}
+
+// A run that lies inside the input.
+INLINE vaccum read_input(const Args* args, Run run) {
+#if !INTEGER_SUMS
+    return read_reals(args->input, run);
+#elif HAS_ZERO_POINTS
+    return read_ints(args->input, run) - *(global const int*)args->input_zero_point.data;
+#else
+    return read_ints(args->input, run);
+#endif
+}
+
+// The features of one pixel, which may lie in the padding.
+INLINE vaccum read_padded(const Args* args, Axes at, long count) {
+    const Axes size = args->input.size;
+    const Axes source = {at.b, at.f, source_index(at.z, size.z), source_index(at.y, size.y), source_index(at.x, size.x)};
+    if ((source.z | source.y | source.x) < 0) return 0;
+    return read_input(args, features_from(source, count));
+}

@@ -1,0 +1,20 @@
+// Packs weights for a sliding filter, as [block of WIDTH features][channel][line][tap along the line].
+// A line is the taps along the axis that slides: y if SLIDES_ALONG_Y, else x. A job is one block.
+#include "jobs.h"
+#include "weights.h"
+
+WORKER pack_lines(PARAMETERS) {
+    const Args args = ARGS;
+    const Axes filter = filter_size(&args);
+    const long taps = filter.z * filter.y * filter.x, features = args.groups * args.group_outputs;
+    FOR_EACH_JOB(block, &args) {
+        global OPERAND* to = args.lines + block * args.group_inputs * taps * WIDTH;
+        for (long channel = 0; channel < args.group_inputs; channel++)
+            for (long z = 0; z < filter.z; z++)
+                for (long line = 0; line < (SLIDES_ALONG_Y ? filter.x : filter.y); line++)
+                    for (long i = 0; i < (SLIDES_ALONG_Y ? filter.y : filter.x); i++, to += WIDTH) {
+                        const Axes tap = {0, 0, z, SLIDES_ALONG_Y ? i : line, SLIDES_ALONG_Y ? line : i};
+                        STORE(CONVERT(OPERAND, read_weights(&args, block * WIDTH, features - block * WIDTH, channel, tap)), to);
+                    }
+    }
+}

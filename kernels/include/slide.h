@@ -1,0 +1,24 @@
+// A filter sliding along one axis, so that each value loaded serves all the outputs whose windows hold it.
+//
+// The including kernel defines SLIDE_INPUT(position, v) and SLIDE_WEIGHT(tap), and the constants
+// SLIDE_OUTPUTS, SLIDE_VECTORS (side by side, sharing the weights), SLIDE_TAPS, SLIDE_STRIDE and SLIDE_DILATION.
+#include "rows.h"
+
+typedef VECTOR(OPERAND) voperand;
+
+#define SLIDE_SPAN ((SLIDE_OUTPUTS - 1) * SLIDE_STRIDE + (SLIDE_TAPS - 1) * SLIDE_DILATION + 1)
+
+#if OPERAND_IS_INT
+#define slide_add(a, b, sum) ((a) * (b) + (sum))
+#else
+#define slide_add fma
+#endif
+
+#define SLIDE(sums)                                                                            \
+    UNROLL for (int position = 0; position < SLIDE_SPAN; position++)                           \
+        UNROLL for (int output = 0; output < SLIDE_OUTPUTS; output++) {                        \
+            const int reach = position - output * SLIDE_STRIDE, tap = reach / SLIDE_DILATION;  \
+            if (reach < 0 || reach % SLIDE_DILATION || tap >= SLIDE_TAPS) continue;            \
+            UNROLL for (int v = 0; v < SLIDE_VECTORS; v++)                                     \
+                sums[output][v] = slide_add(SLIDE_INPUT(position, v), SLIDE_WEIGHT(tap), sums[output][v]); \
+        }

@@ -1,0 +1,27 @@
+// Transposing a square of WIDTH vectors in registers.
+#include "vector.h"
+
+// A round swaps the off-diagonal blocks of `size` lanes between two vectors.
+#define LOW_LANE(size, lane) ((lane & size) ? WIDTH + lane - size : lane)
+#define HIGH_LANE(size, lane) ((lane & size) ? WIDTH + lane : (lane + size) % WIDTH)
+#define LOW_1(lane) LOW_LANE(1, lane)
+#define LOW_2(lane) LOW_LANE(2, lane)
+#define LOW_4(lane) LOW_LANE(4, lane)
+#define LOW_8(lane) LOW_LANE(8, lane)
+#define HIGH_1(lane) HIGH_LANE(1, lane)
+#define HIGH_2(lane) HIGH_LANE(2, lane)
+#define HIGH_4(lane) HIGH_LANE(4, lane)
+#define HIGH_8(lane) HIGH_LANE(8, lane)
+
+#define LOW_BLOCKS(size, a, b) __builtin_shufflevector(a, b, EACH_LANE(LOW_##size))
+#define HIGH_BLOCKS(size, a, b) __builtin_shufflevector(a, b, EACH_LANE(HIGH_##size))
+
+#define SWAP_BLOCKS(size, rows)                                             \
+    UNROLL for (int i = 0; i + size < WIDTH; i++) {                         \
+        if (i & size) continue;                                             \
+        const __typeof__(rows[0]) upper = rows[i], lower = rows[i + size];  \
+        rows[i] = LOW_BLOCKS(size, upper, lower);                           \
+        rows[i + size] = HIGH_BLOCKS(size, upper, lower);                   \
+    }
+
+#define TRANSPOSE(rows) SWAP_BLOCKS(1, rows) SWAP_BLOCKS(2, rows) SWAP_BLOCKS(4, rows) SWAP_BLOCKS(8, rows)

@@ -1,0 +1,23 @@
+// Vectors of WIDTH lanes, for any element type. With a WIDTH of 1 they are scalars.
+
+#if WIDTH == 1
+#define LOAD(from) (*(from))
+#define STORE(value, to) (*(to) = (value))
+#define LOAD_HALVES(from) vload_half(0, from)
+#define STORE_HALVES(value, to) vstore_half(value, 0, to)
+#else
+#define LOAD(from) JOIN(vload, WIDTH)(0, from)
+#define STORE(value, to) JOIN(vstore, WIDTH)(value, 0, to)
+#define LOAD_HALVES(from) JOIN(vload_half, WIDTH)(0, from)
+#define STORE_HALVES(value, to) JOIN(vstore_half, WIDTH)(value, 0, to)
+#endif
+
+#define CONVERT(type, value) JOIN(convert_, VECTOR(type))(value)
+#define SATURATE(type, value) JOIN(JOIN(convert_, VECTOR(type)), _sat)(value)
+#define where(condition, chosen, otherwise) ((condition) ? (chosen) : (otherwise))
+
+typedef REAL real;
+typedef VECTOR(REAL) vreal;
+typedef VECTOR(int) vint;
+
+INLINE long divide_up(long value, long divisor) { return (value + divisor - 1) / divisor; }

@@ -1,0 +1,35 @@
+// A convolution's weights, whatever their type, order and zero points, and whether or not flipped.
+#include "tensor.h"
+
+// Products are summed as int if both operands are integers, and else as `real`.
+typedef SUM accum;
+typedef VECTOR(SUM) vaccum;
+
+// The weights that `count` output features of one group give to its input `channel` at `tap` (z, y, x).
+INLINE vaccum read_weights(const Args* args, long feature, long count, long channel, Axes tap) {
+    // Seen with the output features as its f axis, the tensor can be read like any other.
+    Tensor weights = args->weights;
+    Axes at = {channel, feature, tap.z, tap.y, tap.x};
+    weights.unit_axis = NO_AXIS;
+#if TRANSPOSED
+    const long group = feature / args->group_outputs;
+    at.b += group * args->group_inputs;
+    at.f -= group * args->group_outputs;
+#else
+    weights.pitch.b = args->weights.pitch.f;
+    weights.pitch.f = args->weights.pitch.b;
+#endif
+#if !INTEGER_SUMS
+    return read_reals(weights, features_from(at, count));
+#elif HAS_ZERO_POINTS
+    const vint zero_points = read_ints(args->weight_zero_points, features_from((Axes){.f = feature}, count));
+    return read_ints(weights, features_from(at, count)) - zero_points;
+#else
+    return read_ints(weights, features_from(at, count));
+#endif
+}
+
+INLINE Axes filter_size(const Args* args) {
+    const Axes size = args->weights.size;
+    return (Axes){1, 1, size.z, size.y, size.x};
+}

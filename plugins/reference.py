@@ -1,0 +1,32 @@
+"""The plain convolution: every case, on any device, and chosen only when nothing else can run."""
+
+import selector_core as ks
+
+from .support import OPERAND_TYPES, built_in_source
+
+
+class Reference(ks.Kernel):
+    name = "reference"
+    key = ks.ParamsKey(
+        input_types=list(ks.DType),
+        weights_types=OPERAND_TYPES,
+        output_types=list(ks.DType),
+        input_layouts=list(ks.Layout),
+        output_layouts=list(ks.Layout),
+        features=[feature for feature in ks.Feature if feature is not ks.Feature.TRAINING],
+    )
+
+    def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
+        return ks.LAST_RESORT
+
+    def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
+        # Scalar and vector math functions round differently, and integer results must match the other kernels'.
+        needs_same_bits = params.is_integer and not all(step.is_exact for step in params.epilogue.activations)
+        constants = params.constants(device.vector_width(params.real_type) if needs_same_bits else 1)
+        source = built_in_source("reference.cl")
+        return ks.Plan([ks.Launch(source, "reference", (params.output.size,), None, constants, params.arguments())])
+
+
+@ks.hookimpl
+def register_kernels() -> list[ks.Kernel]:
+    return [Reference()]

@@ -1,0 +1,114 @@
+"""Image filters and depthwise convolution with pixels across the lanes: for channels-first data."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import selector_core as ks
+
+from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
+from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, SHAREABLE_CYCLES, worker_plan, worker_seconds
+from .support.slide import LINE_OFFSETS, LINES, can_slide, lines_packing, operand_type, slide_constants, slide_cycles
+
+_LARGEST_STRIDE = 4
+_WIDEST_BOX = 1024
+
+
+class Stencil(ks.Kernel):
+    name = "stencil"
+    key = ks.ParamsKey(
+        input_types=list(ks.DType),
+        weights_types=OPERAND_TYPES,
+        output_types=list(ks.DType),
+        input_layouts=list(ks.Layout),
+        output_layouts=[ks.Layout.BFYX, ks.Layout.BFZYX],
+        features=STAGED_FEATURES | ks.Feature.QUANTIZED | ks.Feature.STRIDE,
+        device_features=CPU,
+    )
+
+    def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
+        if max(params.stride[-2:]) > _LARGEST_STRIDE:
+            return f"takes strides up to {_LARGEST_STRIDE}, got {params.stride}"
+        return None
+
+    def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
+        height = in_3d(params.output.space)[1]
+        tiles = [(1, 8), (1, 2)] if height == 1 else [(4, 2), (7, 1), (3, 3)]
+        for (rows, vectors), box_rows in itertools.product(tiles, sorted({min(n, height) for n in (12, 28, 84)})):
+            variant = {"tile_rows": rows, "tile_vectors": vectors, "box_rows": box_rows}
+            if _Blocking(params, device, variant).patch_bytes <= LARGEST_SCRATCH_BYTES:
+                yield variant
+
+    def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
+        blocking = _Blocking(params, device, variant)
+        cycles = blocking.group_cycles * blocking.box_groups + 200
+        return worker_seconds(device, math.prod(blocking.boxes), cycles, params.nbytes / 2)
+
+    def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
+        blocking = _Blocking(params, device, variant)
+        depth, height, length = in_3d(params.kernel_size)
+        (_, stride_y, stride_x), (_, dilation_y, dilation_x) = in_3d(params.stride), in_3d(params.dilation)
+        taps = blocking.sliding_taps
+        plane, x, y = np.ogrid[: params.group_inputs * depth, :length, :height:taps]
+        shift, phase = np.divmod(x * dilation_x, stride_x)
+        offsets = plane * blocking.plane_pitch + y * dilation_y * blocking.row_pitch
+        offsets = (offsets + phase * blocking.row_pitch // stride_x + shift).astype(np.int32)
+        constants = {
+            **params.constants(blocking.width),
+            **slide_constants(params, variant["tile_rows"], variant["tile_vectors"], taps, stride_y, dilation_y if taps > 1 else 1),
+            "STRIDE_X": stride_x,
+        }
+        arguments = params.arguments() | {
+            "box": (1, blocking.box_groups, 1, blocking.box_rows, blocking.box_pixels),
+            "boxes": blocking.boxes,
+            "row_pitch": blocking.row_pitch,
+            "plane_pitch": blocking.plane_pitch,
+            "lines": LINES,
+            "line_offsets": LINE_OFFSETS,
+            "line_count": offsets.size,
+        }
+        scratch = {"patch": (operand_type(params).c_name, blocking.patch_length)}
+        launch = worker_plan(built_in_source("stencil.cl"), device, math.prod(blocking.boxes), constants, arguments, scratch)
+        return lines_packing(params, device, 1, along_y=True) + ks.Plan([], tables={"line_offsets": offsets}) + launch
+
+
+class _Blocking:
+    """How a variant divides a problem into jobs, and what one group of a job takes."""
+
+    def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
+        self.width = width = device.vector_width(params.real_type)
+        rows, vectors = variant["tile_rows"], variant["tile_vectors"]
+        depth, height, length = in_3d(params.output.space)
+        (_, stride_y, stride_x), (_, window_y, window_x) = in_3d(params.stride), in_3d(params.window)
+        filter_depth, filter_height, _ = in_3d(params.kernel_size)
+        slides = can_slide(rows, filter_height, stride_y, in_3d(params.dilation)[1])
+        self.sliding_taps = filter_height if slides else 1
+
+        self.box_rows = even_part(height, variant["box_rows"], rows)
+        self.box_pixels = min(even_part(length, max(_WIDEST_BOX, 4 * window_x), vectors * width), length)
+        staged_rows, staged_pixels = (self.box_rows - 1) * stride_y + window_y, self.box_pixels + (window_x - 1) // stride_x
+        self.row_pitch = stride_x * (ks.round_up(staged_pixels, width) + width)
+        self.plane_pitch = staged_rows * self.row_pitch
+        planes = params.group_inputs * filter_depth
+        self.patch_length = planes * self.plane_pitch + width
+        self.patch_bytes = self.patch_length * params.sum_type.size
+
+        lines = params.group_inputs * params.taps // self.sliding_taps
+        tile_cycles = lines * slide_cycles(params, rows, vectors, self.sliding_taps, stride_y) + 10
+        tile_cycles += rows * vectors * (1.5 if length >= width else 1.5 * length)
+        tiles = self.box_rows // rows * ks.ceil_div(self.box_pixels, vectors * width) * params.group_outputs
+        is_adjacent = params.input.unit_axis == params.input.rank - 1 and stride_x == 1
+        line_cycles = 12 + ks.ceil_div(staged_pixels, width) * (1.5 if is_adjacent else width)
+        self.group_cycles = tiles * tile_cycles + planes * staged_rows * stride_x * line_cycles
+        self.group_cycles *= 1 + 0.1 * (self.patch_bytes > 32 << 10) + (self.patch_bytes > device.cache_bytes)
+
+        self.box_groups = even_part(params.groups, int(SHAREABLE_CYCLES / 2 / self.group_cycles))
+        sizes = (params.output.batch, params.groups, depth, height, length)
+        self.boxes = tuple(map(ks.ceil_div, sizes, (1, self.box_groups, 1, self.box_rows, self.box_pixels)))
+
+
+@ks.hookimpl
+def register_kernels() -> list[ks.Kernel]:
+    return [Stencil()]

@@ -1,0 +1,52 @@
+"""Filters that slide along one axis. See slide.h."""
+
+import selector_core as ks
+
+from .jobs import packing_plan, worker_plan
+
+_LONGEST_SPAN = 96  # of the unrolled loop, which otherwise takes long to compile
+_EXACT_FLOAT_TERMS = 2**24 // 255**2
+
+LINES = ks.Pointer("lines", "OPERAND")
+LINE_OFFSETS = ks.Pointer("line_offsets", "int")
+
+
+def operand_type(params: ks.ConvParams) -> ks.DType:
+    """Integer products are summed in float for as long as that is exact, since it is faster."""
+    if params.is_integer and params.group_inputs * params.taps <= _EXACT_FLOAT_TERMS:
+        return ks.DType.F32
+    return params.sum_type
+
+
+def can_slide(outputs: int, taps: int, stride: int, dilation: int) -> bool:
+    return (outputs - 1) * stride + (taps - 1) * dilation < _LONGEST_SPAN
+
+
+def slide_constants(
+    params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int, dilation: int
+) -> dict[str, ks.Constant]:
+    return {
+        "OPERAND": operand_type(params).c_name,
+        "OPERAND_IS_INT": not operand_type(params).is_float,
+        "SLIDE_OUTPUTS": outputs,
+        "SLIDE_VECTORS": vectors,
+        "SLIDE_TAPS": taps,
+        "SLIDE_STRIDE": stride,
+        "SLIDE_DILATION": dilation,
+    }
+
+
+def slide_cycles(params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int) -> float:
+    """For one line of the filter: the multiply-adds, the loads or the latency of a sum, whichever is slowest."""
+    loads = min((outputs - 1) * stride + taps, outputs * taps) * vectors + taps
+    multiplying = outputs * vectors * taps / (2 if operand_type(params).is_float else 1)
+    return max(multiplying, loads * 0.75, 4 * taps) + 1
+
+
+def lines_packing(params: ks.ConvParams, device: ks.DeviceInfo, width: int, along_y: bool) -> ks.Plan:
+    """Fills the buffer that LINES points to, with `width` features side by side."""
+    dtype, blocks = operand_type(params), ks.ceil_div(params.output.features, width)
+    constants = params.weights_constants(width) | {"OPERAND": dtype.c_name, "SLIDES_ALONG_Y": along_y}
+    source = ks.read_source("selector_kernels.include", "pack_lines.cl")
+    launch = worker_plan(source, device, blocks, constants, params.weights_arguments() | {"lines": LINES})
+    return packing_plan(launch, lines=blocks * width * params.group_inputs * params.taps * dtype.size)

@@ -1,0 +1,24 @@
+"""Fast, accurate convolution for NumPy and dpnp arrays, on OpenCL kernels that compete as plugins."""
+
+from .activations import Activation
+from .convolution import ConvParams
+from .device_info import DeviceInfo, estimate_seconds
+from .epilogue import Epilogue
+from .hooks import hookimpl
+from .kernel import LAST_RESORT, Kernel, Variant
+from .key import DeviceFeature, Feature, ParamsKey
+from .line import Fields, write_line, write_tensor
+from .ops.conv import Conv, ConvTranspose, conv, conv_transpose, local_conv
+from .ops.quantization import Quantization
+from .ops.reorder import reorder
+from .ops.tensor import Tensor
+from .params import Params, ReorderParams
+from .plan import JOB_COUNTER, Argument, Constant, Delegate, Launch, Operand, Plan, Pointer, Source, c_literal, read_source
+from .registry import PluginWarning
+from .report import Candidate, Report, UnsupportedError
+from .runtime import BuildError, NoDeviceError, StagingWarning
+from .runtime.driver import register_cpu_driver as _register_cpu_driver
+from .selection import Options, Selector
+from .tensors import DType, Layout, TensorDesc, ceil_div, round_up
+
+_register_cpu_driver()

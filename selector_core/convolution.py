@@ -1,0 +1,301 @@
+"""The Params of a convolution: plain, transposed or local, in one to three dimensions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+from . import geometry
+from .epilogue import Epilogue, Quantized
+from .key import Feature
+from .line import Fields, read_sizes, write_line, write_sizes, write_tensor
+from .params import Params, check_output
+from .plan import Argument, Constant, Operand
+from .tensors import DType, Pads, Shape, TensorDesc
+
+
+@dataclass(frozen=True)
+class ConvParams(Params):
+    """`output = epilogue(correlation(input, weights))`. Make one with `create`, or with `parse`."""
+
+    operation: ClassVar[str] = "conv"
+
+    input: TensorDesc
+    weights: TensorDesc  # [out, in/groups, *kernel]; transposed, [in, out/groups, *kernel]
+    output: TensorDesc
+    stride: Shape
+    padding: Pads
+    dilation: Shape
+    output_padding: Shape
+    groups: int = 1
+    padding_mode: str = "zeros"
+    flip: bool = False
+    transposed: bool = False
+    local: bool = False  # the weights are [out, in/groups, *output space, *kernel]
+    split: bool = False
+    epilogue: Epilogue = field(default_factory=Epilogue)
+
+    @classmethod
+    def create(
+        cls,
+        x: TensorDesc,
+        w: TensorDesc,
+        *,
+        stride: geometry.Sizes = 1,
+        padding: geometry.Padding = 0,
+        dilation: geometry.Sizes = 1,
+        output_padding: geometry.Sizes = 0,
+        groups: int = 1,
+        padding_mode: str = "zeros",
+        flip: bool = False,
+        transposed: bool = False,
+        local: bool = False,
+        split: bool = False,
+    ) -> Self:
+        """A checked problem with no epilogue, and the default output; `finished` changes those."""
+        axes = x.rank - 2
+        groups = geometry.whole_number(groups, "groups", 1)
+        _check_operands(x, w, groups, transposed, local)
+        stride = geometry.per_axis(stride, axes, "stride", 1)
+        dilation = geometry.per_axis(dilation, axes, "dilation", 1)
+        extra = geometry.per_axis(output_padding, axes, "output_padding", 0)
+        mode = str(padding_mode).strip().lower()
+        modes = geometry.PADDING_MODES[:1] if transposed else geometry.PADDING_MODES
+        if mode not in modes:
+            raise ValueError(f"padding_mode is {padding_mode!r}; expected {', '.join(modes)}")
+        limits = tuple(map(max, stride, dilation)) if transposed else (1,) * axes
+        if any(size >= limit for size, limit in zip(extra, limits, strict=True)):
+            raise ValueError(f"output_padding is {extra}; expected less than {limits}")
+
+        window = geometry.window_size(w.shape[-axes:], dilation)
+        pads = geometry.resolve_padding(padding, x.space, window, stride, transposed)
+        if transposed:
+            space = geometry.transposed_output_size(x.space, window, stride, pads, extra)
+        else:
+            space = geometry.output_size(x.space, window, stride, pads)
+        if local and w.shape[2:-axes] != space:
+            raise ValueError(f"w has filters for {w.shape[2:-axes]} positions; expected the output's, {space}")
+        shape = (x.batch, w.shape[1] * groups if transposed else w.shape[0], *space)
+        if max(*x.shape, *shape, *window) > geometry.LARGEST_SIZE:
+            raise ValueError(f"x {x.shape} gives {shape}; expected no axis above {geometry.LARGEST_SIZE}")
+        output = x.packed(default_output_type(x.dtype, w.dtype, quantized=False), shape)
+        mode = mode if any(map(any, pads)) else "zeros"
+        flags = bool(flip), transposed, local, split and groups > 1
+        return cls(x, w, output, stride, pads, dilation, extra, groups, mode, *flags)
+
+    def finished(self, epilogue: Epilogue, output: TensorDesc | None = None) -> Self:
+        """The same convolution with this epilogue and, if one is given, this output."""
+        output = output or self.usual_output(epilogue.quantized)
+        check_output(output, self.output.shape)
+        epilogue.check(output)
+        if epilogue.quantized and not self.is_integer:
+            types = f"x is {self.input.dtype.numpy} and w is {self.weights.dtype.numpy}"
+            raise TypeError(f"{types}; quantization expects int8 or uint8 for both")
+        if self.is_integer and output.dtype is DType.I32:
+            epilogue.check_is_exact()
+        return replace(self, epilogue=epilogue, output=output)
+
+    def usual_output(self, quantized: Quantized | None) -> TensorDesc:
+        dtype = default_output_type(self.input.dtype, self.weights.dtype, quantized is not None)
+        return self.input.packed(dtype, self.output.shape)
+
+    @property
+    def kernel_size(self) -> Shape:
+        return self.weights.shape[-len(self.stride) :]
+
+    @property
+    def window(self) -> Shape:
+        return geometry.window_size(self.kernel_size, self.dilation)
+
+    @property
+    def taps(self) -> int:
+        return math.prod(self.kernel_size)
+
+    @property
+    def group_inputs(self) -> int:
+        return self.input.features // self.groups
+
+    @property
+    def group_outputs(self) -> int:
+        return self.output.features // self.groups
+
+    @property
+    def is_depthwise_separable(self) -> bool:
+        return self.groups >= 16 and self.group_inputs <= 8
+
+    @property
+    def is_integer(self) -> bool:
+        return not (self.input.dtype.is_float or self.weights.dtype.is_float)
+
+    @property
+    def real_type(self) -> DType:
+        """The type of the epilogue's arithmetic."""
+        return DType.I32 if self.is_integer and self.output.dtype is DType.I32 else super().real_type
+
+    @property
+    def sum_type(self) -> DType:
+        return DType.I32 if self.is_integer else self.real_type
+
+    @property
+    def inputs(self) -> Mapping[str, TensorDesc]:
+        residual = self.epilogue.residual
+        return {"input": self.input, "residual": residual} if residual else {"input": self.input}
+
+    @property
+    def parameters(self) -> Mapping[str, TensorDesc]:
+        return {"weights": self.weights, **self.epilogue.parameters(self.output.features, self.real_type)}
+
+    @property
+    def outputs(self) -> Mapping[str, TensorDesc]:
+        return {"output": self.output}
+
+    @property
+    def operations(self) -> int:
+        if self.transposed:
+            return 2 * self.input.size * self.group_outputs * self.taps
+        return 2 * self.output.size * self.group_inputs * self.taps
+
+    def features(self) -> Feature:
+        return self.epilogue.features() | Feature.where(
+            different_input_weights_types=self.input.dtype is not self.weights.dtype,
+            stride=max(self.stride) > 1,
+            dilation=max(self.dilation) > 1,
+            padding=any(map(any, self.padding)),
+            padding_mode=self.padding_mode != "zeros",
+            grouped=self.groups > 1 and not self.is_depthwise_separable,
+            depthwise_separable=self.is_depthwise_separable,
+            split=self.split,
+            flip=self.flip,
+            transposed=self.transposed,
+            local=self.local,
+        )
+
+    def with_tensors(self, **tensors: TensorDesc) -> Self:
+        epilogue = replace(self.epilogue, residual=tensors.pop("residual", self.epilogue.residual))
+        return replace(super().with_tensors(**tensors), epilogue=epilogue)
+
+    def weights_constants(self, width: int = 1) -> dict[str, Constant]:
+        """What weights.h needs. A packing launch takes only these, so that it serves every input."""
+        quantized = self.epilogue.quantized
+        return super().constants(width) | {
+            "SUM": self.sum_type.c_name,
+            "INTEGER_SUMS": self.is_integer,
+            "TRANSPOSED": self.transposed,
+            "HAS_ZERO_POINTS": bool(quantized and quantized.zero_points),
+        }
+
+    def weights_arguments(self) -> dict[str, Argument]:
+        weights, axes = self.weights, len(self.stride)
+        arguments: dict[str, Argument] = {
+            "groups": self.groups,
+            "group_inputs": self.group_inputs,
+            "group_outputs": self.group_outputs,
+        }
+        if self.local:
+            arguments["position_pitch"] = weights.pitches[2:-axes]
+            pitches = (*weights.pitches[:2], *weights.pitches[-axes:])
+            weights = TensorDesc.strided(weights.dtype, (*weights.shape[:2], *self.kernel_size), pitches, weights.offset)
+        arguments["weights"] = Operand("weights", weights.flipped(range(2, 2 + axes)) if self.flip else weights)
+        if zero_points := self.parameters.get("weight_zero_points"):
+            arguments["weight_zero_points"] = Operand("weight_zero_points", zero_points)
+        return arguments
+
+    def constants(self, width: int = 1) -> dict[str, Constant]:
+        return {
+            **self.weights_constants(width),
+            **self.epilogue.constants(self.real_type),
+            "EXACT_OUTPUT": self.real_type is DType.I32,
+            "PADDING_MODE": f"PAD_{self.padding_mode.upper()}",
+            "LOCAL_FILTERS": self.local,
+        }
+
+    def arguments(self) -> dict[str, Argument]:
+        missing = 3 - len(self.stride)
+        return {
+            **super().arguments(),
+            **self.weights_arguments(),
+            "stride": (1,) * missing + self.stride,
+            "dilation": (1,) * missing + self.dilation,
+            "padding": tuple(before for before, _ in self.padding),
+        }
+
+    def __str__(self) -> str:
+        return write_line(self.operation, **self.fields())
+
+    def fields(self) -> dict[str, object]:
+        pads = [before if before == after else f"{before}:{after}" for before, after in self.padding]
+        return {
+            "x": write_tensor(self.input),
+            "w": write_tensor(self.weights),
+            "out": write_tensor(self.output, self.usual_output(self.epilogue.quantized)),
+            "stride": max(self.stride) > 1 and write_sizes(self.stride),
+            "padding": any(pads) and write_sizes(pads),
+            "dilation": max(self.dilation) > 1 and write_sizes(self.dilation),
+            "output_padding": any(self.output_padding) and write_sizes(self.output_padding),
+            "groups": self.groups > 1 and self.groups,
+            "padding_mode": self.padding_mode != "zeros" and self.padding_mode,
+            **{flag: getattr(self, flag) for flag in _FLAGS},
+            **self.epilogue.fields(self.output),
+        }
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        bare = cls.create(
+            fields.tensor("x"),
+            fields.tensor("w"),
+            stride=fields.take("stride", read_sizes, (1,)),
+            padding=fields.take("padding", _read_padding, 0),
+            dilation=fields.take("dilation", read_sizes, (1,)),
+            output_padding=fields.take("output_padding", read_sizes, (0,)),
+            groups=fields.take("groups", int, 1),
+            padding_mode=fields.take("padding_mode", str, "zeros"),
+            **{flag: fields.flag(flag) for flag in _FLAGS},
+        )
+        quantized = fields.take("quant", Quantized.parse, None)
+        usual = bare.usual_output(quantized)
+        output = fields.optional_tensor("out", usual) or usual
+        check_output(output, usual.shape)
+        return bare.finished(Epilogue.from_fields(fields, output, quantized), output)
+
+
+_FLAGS = ("flip", "transposed", "local", "split")
+
+
+def default_output_type(x: DType, w: DType, quantized: bool) -> DType:
+    if x.is_float:
+        return x
+    return DType.F32 if w.is_float else x if quantized else DType.I32
+
+
+def _read_padding(text: str) -> geometry.Padding:
+    if text.isalpha():
+        return text
+    sides = [read_sizes(axis.replace(":", ",")) for axis in text.replace(",", "x").split("x")]
+    return [side * 2 if len(side) == 1 else side for side in sides]
+
+
+def _check_operands(x: TensorDesc, w: TensorDesc, groups: int, transposed: bool, local: bool) -> None:
+    axes = x.rank - 2
+    if not 1 <= axes <= 3:
+        raise ValueError(f"x has shape {x.shape}; expected [batch, channels] and 1 to 3 more axes")
+    if local and transposed:
+        raise ValueError("a convolution cannot be both local and transposed")
+    if w.rank != (rank := x.rank + axes * local):
+        raise ValueError(f"w has shape {w.shape}; expected {rank} axes, as x has shape {x.shape}")
+    if 0 in w.shape:
+        raise ValueError(f"w has shape {w.shape}; expected no empty axis")
+    if w.layout.feature_alignment > 1:
+        raise ValueError(f"w has layout {w.layout}; expected a plain array")
+    if 0 in x.space:
+        raise ValueError(f"x has size {x.space}; expected no empty axis but the batch")
+    for name, tensor in ("x", x), ("w", w):
+        if tensor.dtype is DType.I32:
+            raise TypeError(f"{name} has type int32; expected float16, float32, float64, int8 or uint8")
+    if w.shape[0] % groups:
+        raise ValueError(f"groups is {groups}; expected a divisor of {w.shape[0]}, as w has shape {w.shape}")
+    if x.features != (channels := w.shape[0] if transposed else w.shape[1] * groups):
+        raise ValueError(
+            f"x has {x.features} channels; expected {channels}, as w has shape {w.shape} and groups is {groups}"
+        )

@@ -1,0 +1,125 @@
+"""Reading a convolution's arguments, in all the forms that users may give them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import geometry
+from ..activations import Activation
+from ..runtime.host_arrays import TORCH
+from ..tensors import DType, Layout
+from .conv_settings import ConvSettings
+from .operands import as_array, to_numpy
+from .quantization import Quantization
+from .tensor import Tensor
+
+# Up to this many 8-bit products always fit in int32, whatever the zero points.
+_SAFE_INTEGER_TERMS = 2**31 // 255**2
+
+
+def read_arguments(
+    w: Any,
+    bias: Any,
+    *,
+    groups: int = 1,
+    activation: Any = None,
+    quantization: Quantization | None = None,
+    layout: str | Layout | None = None,
+    out_layout: str | Layout | None = None,
+    out_dtype: Any = None,
+    **shape: Any,
+) -> tuple[ConvSettings, dict[str, Any]]:
+    """The settings, and the arrays that go with them: weights, bias, slopes and scales."""
+    groups = geometry.whole_number(groups, "groups", 1)
+    if is_split := isinstance(w, list | tuple) and len(w) > 0 and all(getattr(part, "ndim", 0) > 2 for part in w):
+        if groups not in (1, len(w)):
+            raise ValueError(f"groups is {groups}; expected {len(w)}, as w is a list of that many arrays")
+        groups, w = len(w), _joined(w, "w")
+        if isinstance(bias, list | tuple) and len(bias) == groups and np.ndim(bias[0]) == 1:
+            bias = _joined(bias, "bias")
+    weights = _narrowed(w, "weights", (np.int8, np.uint8))
+    arrays = {"weights": weights}
+    if bias is not None:
+        arrays["bias"] = _bias(bias)
+
+    is_transposed = shape.get("transposed", False)
+    features = 1 if weights.ndim < 3 else weights.shape[1] * groups if is_transposed else weights.shape[0]
+    activations, slopes = read_activation(activation, features)
+    if quantization is not None:
+        if not isinstance(quantization, Quantization):
+            raise TypeError(f"quantization is {quantization!r}; expected a Quantization")
+        arrays |= quantization.tensors(features)
+    settings = ConvSettings(
+        geometry=(("groups", groups), ("split", is_split), *((name, _frozen(name, v)) for name, v in shape.items())),
+        activations=activations,
+        quantization=quantization and quantization.outline(),
+        layout=None if layout is None else Layout.of(layout),
+        out_layout=None if out_layout is None else Layout.of(out_layout, "out_layout"),
+        out_dtype=None if out_dtype is None else DType.of(out_dtype, "out_dtype"),
+        largest_weight_sum=_largest_weight_sum(arrays, features, groups, is_transposed, shape.get("local", False)),
+    )
+    return settings, arrays | slopes
+
+
+def read_activation(activation: Any, features: int) -> tuple[tuple[Activation, ...], dict[str, np.ndarray]]:
+    """A name, a (name, *parameters) tuple or a list of those, as a chain and its PReLU slopes."""
+    chain, slopes = [], {}
+    for index, step in enumerate([] if activation is None else activation if isinstance(activation, list) else [activation]):
+        name, *values = step if isinstance(step, tuple) and step else (step,)
+        if Activation.of(name).name == "prelu":
+            given = to_numpy(values.pop(0) if values else 0.25, "the slopes of prelu")
+            if given.size not in (1, features):
+                raise ValueError(f"prelu has {given.size} slopes; expected 1, or {features}, one for each feature")
+            slopes[f"slopes{index}"] = np.full(features, given.reshape(-1), np.float64)
+        chain.append(Activation.of(name, *values))
+    return tuple(chain), slopes
+
+
+def _joined(parts: Any, argument: str) -> np.ndarray:
+    arrays = [to_numpy(part, argument) for part in parts]
+    if len(forms := {(array.shape, array.dtype.name) for array in arrays}) > 1:
+        raise ValueError(f"{argument} holds arrays of {sorted(forms)}; expected one shape and type for all groups")
+    return np.concatenate(arrays)
+
+
+def _narrowed(value: Any, name: str, types: tuple[type[np.integer], ...]) -> Any:
+    """An array whose integers, such as the int64 that NumPy makes of a list, are in the first type they fit."""
+    kind, array = as_array(np.asarray(value) if isinstance(value, Tensor) else value, name)
+    if kind is TORCH:
+        array = to_numpy(array, name)
+    if array.dtype.kind in "biu" and array.dtype not in types:
+        lowest, highest = (int(array.min()), int(array.max())) if array.size else (0, 0)
+        for dtype in types:
+            if np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:
+                return array.astype(dtype)
+    return array
+
+
+def _bias(value: Any) -> Any:
+    bias = _narrowed(value, "bias", (np.int32,))
+    return bias.reshape(1) if bias.ndim == 0 else bias
+
+
+def _frozen(name: str, value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray) and getattr(value, "ndim", 1):
+        return tuple(_frozen(name, item) for item in value)
+    if name in ("flip", "transposed", "local"):
+        return bool(value)
+    # Checked here, as 2.0 and True would find the prepared plans of 2 and 1.
+    return value if isinstance(value, str) else geometry.whole_number(value, name, -math.inf, math.inf)
+
+
+def _largest_weight_sum(arrays: dict[str, Any], features: int, groups: int, transposed: bool, local: bool) -> int:
+    weights = arrays["weights"]
+    if weights.dtype.kind not in "iu" or weights.size <= _SAFE_INTEGER_TERMS * features or weights.shape[0] % groups:
+        return 0
+    values = to_numpy(weights, "weights").astype(np.int32)
+    if transposed:
+        values = values.reshape(groups, -1, *values.shape[1:]).swapaxes(1, 2)
+    positions = math.prod(values.shape[2 : 1 + values.ndim // 2]) if local else 1
+    filters = values.reshape(features, values.shape[1] if local else 1, positions, -1)
+    zero_points = np.reshape(arrays.get("weight_zero_points", 0), (-1, 1, 1, 1))
+    return int(np.abs(filters - zero_points).sum(axis=(1, 3), dtype=np.int64).max())

@@ -1,0 +1,140 @@
+"""Running one operation, with fixed settings, on whatever arrays it is given."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..params import Params
+from ..report import Report
+from ..runtime import Buffer, Device
+from ..runtime.devices import default_device, find_device
+from ..runtime.executable import Executable
+from ..selection import Options
+from . import operands
+from .arrangement import Form
+from .preparing import prepare
+from .tensor import Tensor
+
+_KEPT_SHAPES = 256
+
+
+class Settings(Hashable, Protocol):
+    """An operation's arguments, apart from the arrays."""
+
+    def describe(self, forms: Mapping[str, Form]) -> tuple[Params, Mapping[str, Form]]:
+        """The problem for arrays of these forms, and the forms of the outputs that must be allocated."""
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """All that stays the same between calls on arrays of the same form."""
+
+    report: Report
+    executable: Executable | None
+    given: tuple[tuple[str, int, np.dtype[Any] | None], ...]  # name, bytes before its first element, a cast
+    results: tuple[tuple[str, int, Form], ...]  # name, bytes, form
+    kept: Mapping[str, Buffer] | None  # a layer's parameters and packed weights
+
+
+class Operator:
+    """Selects, compiles and packs once for each form of the arrays; after that a call only launches.
+
+    `parameters` are the arrays that a layer keeps. Without them they come with each call, and are packed anew.
+    """
+
+    def __init__(
+        self, settings: Settings, options: Options, device: object, parameters: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        self._settings, self._options, self._parameters = settings, options, parameters
+        self._device = None if device is None else find_device(device)
+        self._prepared: dict[Hashable, _Prepared] = {}
+        self._shared: dict[Hashable, Any] = {}  # uploaded and packed weights, which many forms can use
+        self._lock = threading.Lock()
+
+    def __call__(self, inputs: Mapping[str, Any], out: Any = None) -> dict[str, Any]:
+        """The outputs by name. The first input sets their array type; `out` receives the one named "output"."""
+        device, placed, prepared = self._look_up(inputs, out)
+        if prepared.executable is None and prepared.report.candidates:
+            prepared.report.winner  # noqa: B018 - raises with each kernel's reason
+        if out is not None and (aliases := operands.overlapping(placed, "output")):
+            return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
+
+        buffers = {}
+        for name, lead, cast in prepared.given:
+            kind, array, _ = placed[name]
+            memory, position = kind.buffer(array if cast is None else array.astype(cast, order="C"), device)
+            buffers[name] = memory, position - lead
+        like = next(iter(inputs.values()))
+        kind, array, _ = next(iter(placed.values()))
+        results = {}
+        for name, nbytes, form in prepared.results:
+            results[name], buffers[name] = kind.allocate(array, device, nbytes, form.shape, form.strides, form.dtype)
+            if form.desc and nbytes > form.desc.nbytes:
+                device.write(buffers[name], np.zeros(nbytes, np.uint8))
+
+        if executable := prepared.executable:
+            executable.run(buffers | (executable.pack(buffers) if prepared.kept is None else prepared.kept))
+
+        for name, _, form in prepared.results:
+            result = results[name] if array is like else operands.hand_back(results[name], kind, like)
+            results[name] = Tensor.over(result, form.desc) if form.desc else result
+        if out is not None:
+            operands.write_back(placed["output"], device, buffers["output"], out)
+            results["output"] = out
+        return results
+
+    def explain(self, inputs: Mapping[str, Any], out: Any = None) -> Report:
+        return self._look_up(inputs, out)[2].report
+
+    def _look_up(self, inputs: Mapping[str, Any], out: Any) -> tuple[Device, dict[str, operands.Placed], _Prepared]:
+        device = self._device or operands.home(next(iter(inputs.values()))) or default_device()
+        placed = {name: operands.place(value, name, device) for name, value in inputs.items()}
+        if out is not None:
+            placed["output"] = operands.place_output(out, device)
+        key = (device, *placed, *[form for _, _, form in placed.values()])
+        prepared = self._prepared.get(key)
+        if prepared is None:
+            with self._lock:
+                prepared = self._prepare({name: Form(*form) for name, (_, _, form) in placed.items()}, device)
+                if len(self._prepared) >= _KEPT_SHAPES:
+                    del self._prepared[next(iter(self._prepared))]
+                self._prepared[key] = prepared
+        return device, placed, prepared
+
+    def _prepare(self, forms: Mapping[str, Form], device: Device) -> _Prepared:
+        kept_forms = {name: Form(a.shape, a.strides, a.dtype) for name, a in (self._parameters or {}).items()}
+        params, results = self._settings.describe({**forms, **kept_forms})
+        report, executable = prepare(params, device, self._options)
+        given = []
+        for name, tensor in params.tensors.items():
+            if form := forms.get(name):
+                lead = 0 if form.desc else tensor.offset * tensor.dtype.size
+                given.append((name, lead, None if form.dtype == tensor.dtype.numpy else tensor.dtype.numpy))
+        sizes = {name: tensor.span.stop * tensor.dtype.size for name, tensor in params.outputs.items()}
+        to_allocate = tuple((name, sizes[name], form) for name, form in results.items())
+        kept = self._keep(params, executable) if executable and self._parameters is not None else None
+        return _Prepared(report, executable, tuple(given), to_allocate, kept)
+
+    def _keep(self, params: Params, executable: Executable) -> dict[str, Buffer]:
+        assert self._parameters is not None
+        device, buffers = executable.device, {}
+        for name, tensor in params.parameters.items():
+            if (device, name, tensor.dtype) not in self._shared:
+                kind, array, _ = operands.place(self._parameters[name].astype(tensor.dtype.numpy, copy=False), name, device)
+                self._shared[device, name, tensor.dtype] = kind.buffer(array, device)
+            buffers[name] = self._shared[device, name, tensor.dtype]
+        if (device, executable.packing_key) not in self._shared:
+            self._shared[device, executable.packing_key] = executable.pack(buffers)
+        return buffers | self._shared[device, executable.packing_key]  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=128)
+def shared_operator(settings: Settings, options: Options, device: Hashable) -> Operator:
+    """The operator behind all function calls with these settings. It holds no data."""
+    return Operator(settings, options, device)

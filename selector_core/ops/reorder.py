@@ -1,0 +1,56 @@
+"""Copying an array or a Tensor into another layout."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..params import ReorderParams
+from ..selection import Options
+from ..tensors import DType, Layout, TensorDesc
+from .arrangement import Arrangement, Form, tensor_form
+from .operator import shared_operator
+from .tensor import Tensor
+
+
+def reorder(
+    x: Any,
+    out_layout: str | Layout | None = None,
+    *,
+    layout: str | Layout | None = None,
+    out_dtype: Any = None,
+    out: Tensor | None = None,
+    kernel: str | None = None,
+    device: Any = None,
+) -> Tensor:
+    """x as a `Tensor` in `out_layout`, or copied into the Tensor `out`. `layout` names x's axis order.
+
+    A change of type rounds to even and saturates.
+    """
+    if (out is None) == (out_layout is None) or not isinstance(out, Tensor | None):
+        raise TypeError("reorder expects either an out_layout, or a Tensor as out")
+    settings = _ReorderSettings(
+        None if layout is None else Layout.of(layout),
+        None if out_layout is None else Layout.of(out_layout, "out_layout"),
+        None if out_dtype is None else DType.of(out_dtype, "out_dtype"),
+    )
+    result: Tensor = shared_operator(settings, Options.of(kernel), device)({"input": x}, out)["output"]
+    return result
+
+
+@dataclass(frozen=True)
+class _ReorderSettings:
+    layout: Layout | None
+    out_layout: Layout | None
+    out_dtype: DType | None
+
+    def describe(self, forms: Mapping[str, Form]) -> tuple[ReorderParams, dict[str, Form]]:
+        shape = forms["input"].logical_shape
+        if not 3 <= len(shape) <= 5:
+            raise ValueError(f"x has shape {shape}; expected [batch, channels] and 1 to 3 more axes")
+        x = Arrangement.of(self.layout, len(shape)).describe(forms["input"], "x")
+        if "output" in forms:
+            return ReorderParams(x, Arrangement.plain(x.rank).describe(forms["output"], "out")), {}
+        output = TensorDesc.dense(self.out_dtype or x.dtype, x.shape, self.out_layout)
+        return ReorderParams(x, output), {"output": tensor_form(output)}

@@ -1,0 +1,93 @@
+"""Tensor: a buffer with a descriptor, for the layouts and pads that a plain array cannot express."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import geometry
+from ..runtime.devices import kind_of
+from ..tensors import DType, Layout, Shape, TensorDesc, ceil_div
+
+
+class Tensor:
+    """[batch, channels, *space] in a NumPy, dpnp or torch buffer, which is used without a copy.
+
+    `pads` gives unused elements around the axes, as one number or (before, after) pair for each; or else
+    `pitches` gives each axis's step. `offset` is where the tensor, with its pads, starts. All count elements.
+    """
+
+    buffer: Any
+    desc: TensorDesc
+
+    def __init__(
+        self,
+        buffer: Any,
+        shape: Sequence[int],
+        layout: str | Layout | None = None,
+        *,
+        pads: Any = None,
+        pitches: Sequence[int] | None = None,
+        offset: int = 0,
+    ) -> None:
+        if kind_of(buffer) is None:
+            raise TypeError(f"buffer is a {type(buffer).__name__}; expected a NumPy, dpnp or torch array")
+        if not (buffer.is_contiguous() if hasattr(buffer, "is_contiguous") else buffer.flags.c_contiguous):
+            raise ValueError("buffer has gaps or reordered axes; expected a contiguous array")
+        sizes = tuple(geometry.whole_number(size, "a size in shape", 0) for size in shape)
+        if not 3 <= len(sizes) <= 5:
+            raise ValueError(f"shape is {sizes}; expected [batch, channels] and 1 to 3 more axes")
+        dtype = DType.of(buffer.dtype, "buffer")
+        order = Layout.planar(len(sizes)) if layout is None else Layout.of(layout)
+        offset = geometry.whole_number(offset, "offset", 0, most=math.inf)
+        if pitches is None:
+            padded = TensorDesc.padded(dtype, sizes, order, geometry.pairs(0 if pads is None else pads, len(sizes), "pads"))
+            self.desc = replace(padded, offset=padded.offset + offset)
+        elif pads is None:
+            steps = [geometry.whole_number(pitch, "a pitch", -math.inf, math.inf) for pitch in pitches]
+            self.desc = TensorDesc.with_pitches(dtype, sizes, order, steps, offset)
+        else:
+            raise ValueError("both pads and pitches are given; expected one, as each implies the other")
+        self.buffer = buffer.reshape(-1)
+        if self.desc.span.stop > self.buffer.shape[0]:
+            raise ValueError(f"buffer has {self.buffer.shape[0]} elements; this tensor needs {self.desc.span.stop}")
+
+    @classmethod
+    def over(cls, buffer: Any, desc: TensorDesc) -> Tensor:
+        """A tensor on a flat buffer that is known to fit `desc`."""
+        tensor = cls.__new__(cls)
+        tensor.buffer, tensor.desc = buffer, desc
+        return tensor
+
+    @property
+    def shape(self) -> Shape:
+        return self.desc.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.desc.dtype.numpy
+
+    @property
+    def layout(self) -> Layout:
+        return self.desc.layout
+
+    def __repr__(self) -> str:
+        return f"Tensor(shape={self.shape}, dtype={self.dtype}, layout={self.layout})"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """A copy of the values, as a plain [batch, channels, *space] array."""
+        if copy is False:
+            raise ValueError("a Tensor cannot become a plain array without a copy")
+        kind, desc = kind_of(self.buffer), self.desc
+        assert kind is not None
+        flat, block = kind.to_numpy(self.buffer), desc.layout.feature_block
+        blocks = ceil_div(desc.features, block)
+        pitches = [*desc.pitches[:2], 1, *desc.pitches[2:]]
+        blocked = np.lib.stride_tricks.as_strided(
+            flat[desc.offset :], (desc.batch, blocks, block, *desc.space), [pitch * flat.itemsize for pitch in pitches]
+        )
+        return np.array(blocked.reshape(desc.batch, blocks * block, *desc.space)[:, : desc.features], dtype, order="C")

@@ -1,0 +1,142 @@
+"""Params: the frozen description of one problem. Each operation is a subclass."""
+
+from __future__ import annotations
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+from .key import DeviceFeature, Feature, ParamsKey
+from .line import Fields, write_line, write_tensor
+from .plan import Argument, Constant, Operand
+from .tensors import DType, TensorDesc
+
+
+@dataclass(frozen=True)
+class Params(ABC):
+    """Hashable, without data, and printed as one line that `parse` reads back."""
+
+    operation: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Mapping[str, TensorDesc]:
+        """The tensors that change from call to call, by name."""
+
+    @property
+    def parameters(self) -> Mapping[str, TensorDesc]:
+        """The tensors that a layer keeps, such as weights. Only these may be packed."""
+        return {}
+
+    @property
+    @abstractmethod
+    def outputs(self) -> Mapping[str, TensorDesc]: ...
+
+    @abstractmethod
+    def __str__(self) -> str: ...
+
+    @classmethod
+    @abstractmethod
+    def from_fields(cls, fields: Fields) -> Self: ...
+
+    @property
+    def tensors(self) -> Mapping[str, TensorDesc]:
+        return {**self.inputs, **self.parameters, **self.outputs}
+
+    @property
+    def operations(self) -> int:
+        """The arithmetic of the plain algorithm, counting a multiply-add as two."""
+        return sum(tensor.size for tensor in self.outputs.values())
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all tensors: the least that must be moved."""
+        return sum(tensor.nbytes for tensor in self.tensors.values())
+
+    @property
+    def real_type(self) -> DType:
+        """The type that arithmetic is done in."""
+        tensors = [*self.inputs.values(), *self.outputs.values()]
+        return DType.F64 if any(tensor.dtype is DType.F64 for tensor in tensors) else DType.F32
+
+    def features(self) -> Iterable[enum.Flag]:
+        """The features that this problem uses, beyond those that its tensors imply."""
+        return ()
+
+    def required_key(self) -> ParamsKey:
+        inputs, outputs = self.inputs.values(), self.outputs.values()
+        first_output, *_ = outputs
+        implied = Feature.where(
+            batching=any(tensor.batch > 1 for tensor in inputs),
+            offset=any(tensor.offset for tensor in [*inputs, *outputs]),
+            pitches=any(tensor.has_pitches for tensor in [*inputs, *outputs]),
+            different_types=any(tensor.dtype is not first_output.dtype for tensor in inputs),
+        )
+        needs_fp64 = any(tensor.dtype is DType.F64 for tensor in self.tensors.values())
+        return ParamsKey(
+            input_types=[tensor.dtype for tensor in inputs],
+            weights_types=[tensor.dtype for name, tensor in self.parameters.items() if name == "weights"],
+            output_types=[tensor.dtype for tensor in outputs],
+            input_layouts=[tensor.layout for tensor in inputs],
+            output_layouts=[tensor.layout for tensor in outputs if tensor.rank > 2],
+            features=[implied, *self.features()],
+            device_features=[DeviceFeature.FP64] if needs_fp64 else [],
+        )
+
+    def with_tensors(self, **tensors: TensorDesc) -> Self:
+        """The same problem with some inputs or outputs described anew."""
+        return replace(self, **tensors)
+
+    def constants(self, width: int = 1) -> dict[str, Constant]:
+        """What the shared headers need to know, for a program that works on vectors of `width`."""
+        return {
+            "WIDTH": width,
+            "EACH_LANE(f)": ", ".join(f"f({lane})" for lane in range(width)),
+            "REAL": self.real_type.c_name,
+        }
+
+    def arguments(self) -> dict[str, Argument]:
+        """The problem as launch arguments."""
+        return {name: Operand(name, tensor) for name, tensor in self.tensors.items()}
+
+
+@dataclass(frozen=True)
+class ReorderParams(Params):
+    """A copy of each element to another layout or type, rounding to even and saturating."""
+
+    operation: ClassVar[str] = "reorder"
+
+    input: TensorDesc
+    output: TensorDesc
+
+    def __post_init__(self) -> None:
+        if not 3 <= self.input.rank <= 5:
+            raise ValueError(f"x has shape {self.input.shape}; expected [batch, channels] and 1 to 3 more axes")
+        check_output(self.output, self.input.shape)
+
+    @property
+    def inputs(self) -> Mapping[str, TensorDesc]:
+        return {"input": self.input}
+
+    @property
+    def outputs(self) -> Mapping[str, TensorDesc]:
+        return {"output": self.output}
+
+    def __str__(self) -> str:
+        like = TensorDesc.dense(self.input.dtype, self.input.shape)
+        return write_line(self.operation, x=write_tensor(self.input), out=write_tensor(self.output, like))
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        x = fields.tensor("x")
+        like = TensorDesc.dense(x.dtype, x.shape)
+        return cls(x, fields.optional_tensor("out", like) or like)
+
+
+def check_output(output: TensorDesc, shape: tuple[int, ...]) -> None:
+    if output.shape != shape:
+        raise ValueError(f"out has shape {output.shape}; expected {shape}")
+    if output.overlaps_itself:
+        raise ValueError(f"out has strides {output.pitches}, so its elements overlap; expected distinct ones")

@@ -1,0 +1,52 @@
+"""Finding a device, and the kind of an array, among the registered runtimes."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..registry import installed
+from .host_arrays import NUMPY, TORCH
+from .interface import ArrayKind, Device, NoDeviceError
+
+
+def all_devices() -> list[Device]:
+    return [device for runtime in installed().runtimes for device in runtime.devices()]
+
+
+@functools.cache
+def default_device() -> Device:
+    """Where host arrays run: on the CPU if it is a device, else on the largest device there is."""
+    devices = all_devices()
+    if not devices:
+        raise NoDeviceError(" ".join(["No OpenCL device was found.", *(r.diagnosis() for r in installed().runtimes)]))
+    return max(devices, key=lambda device: (device.info.is_cpu, device.info.operations_per_second))
+
+
+def find_device(device: object = None) -> Device:
+    if device is None:
+        return default_device()
+    if isinstance(device, Device):
+        return device
+    for runtime in installed().runtimes:
+        if found := runtime.open(device):
+            return found
+    labels = ", ".join(repr(known.label) for known in all_devices())
+    raise ValueError(f"device is {device!r}; expected a SYCL filter string, device or queue. There are: {labels}")
+
+
+_kinds: dict[type, ArrayKind | None] = {np.ndarray: NUMPY}
+
+
+def kind_of(array: Any) -> ArrayKind | None:
+    """None for lists and whatever else NumPy must first turn into an array."""
+    try:
+        return _kinds[type(array)]
+    except KeyError:
+        kinds = [runtime.array_kind(array) for runtime in installed().runtimes]
+        if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+            kinds.append(TORCH)
+        return _kinds.setdefault(type(array), next(filter(None, kinds), None))

@@ -1,0 +1,137 @@
+"""Compiling and launching on a SYCL queue, through dpctl."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dpctl
+import dpctl.memory
+import dpctl.program
+import numpy as np
+
+from ..device_info import DeviceInfo
+from ..key import DeviceFeature
+from .build_log import build_log
+from .host_arrays import allocate_host, host_bytes
+from .interface import Buffer, BuildError, Device
+from .program import Program
+
+_CACHED_PROGRAMS = 512
+
+
+class DpctlDevice(Device):
+    def __init__(self, queue: dpctl.SyclQueue, shares_host_memory: bool | None = None) -> None:
+        device = queue.sycl_device
+        if shares_host_memory is None:
+            shares_host_memory = device.is_cpu and device.has_aspect_usm_system_allocations
+        super().__init__(device.get_filter_string(), _describe(device), shares_host_memory)
+        self.queue = queue
+
+    def allocate(self, nbytes: int) -> Buffer:
+        if self.shares_host_memory:
+            return allocate_host(nbytes)[:2]
+        return dpctl.memory.MemoryUSMDevice(max(nbytes, 1), alignment=128, queue=self.queue), 0
+
+    def write(self, buffer: Buffer, data: np.ndarray) -> None:
+        if self.shares_host_memory:
+            host_bytes(buffer[1], data.size)[:] = data
+        elif data.size:
+            _slice(buffer, data.size).copy_from_host(np.require(data, requirements="W"))
+
+    def read(self, buffer: Buffer, nbytes: int) -> np.ndarray:
+        if self.shares_host_memory:
+            return host_bytes(buffer[1], nbytes).copy()
+        return np.frombuffer(_slice(buffer, nbytes).copy_to_host(), np.uint8)
+
+    def build(self, program: Program) -> Callable[[Mapping[str, Buffer]], None]:
+        compiled = _compile(self.queue.sycl_context, self.queue.sycl_device, program.text)
+        # dpctl hands out a null kernel for an unknown name, which crashes the process when launched.
+        if not compiled.has_sycl_kernel(program.entry):
+            raise BuildError(f"the program has no kernel function named {program.entry!r}")
+        function = compiled.get_sycl_kernel(program.entry)
+        names, values, takes_pointers = program.buffers, program.values, not self.shares_host_memory
+        # Given too few arguments, the driver would reuse those of the launch before.
+        if function.num_args != 1 + len(names) * takes_pointers:
+            raise BuildError(f"{program.entry} must be declared as `kernel void {program.entry}(PARAMETERS)`")
+        # SYCL lists the axes in the opposite order to OpenCL.
+        global_size = [int(size) for size in reversed(program.global_size)]
+        local_size = program.local_size and [int(size) for size in reversed(program.local_size)]
+        pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self.queue.submit
+
+        def launch(buffers: Mapping[str, Buffer]) -> None:
+            arguments = [buffers[name][0] for name in names] if takes_pointers else []
+            arguments.append(dpctl.RawKernelArg(pack_positions(*[buffers[name][1] for name in names]) + values))
+            try:
+                submit(function, arguments, global_size, local_size)
+            except dpctl.SyclKernelSubmitError as error:
+                sizes = f"global_size {program.global_size} and local_size {program.local_size}"
+                raise BuildError(f"the device refused to launch {program.entry} with {sizes}") from error
+
+        return launch
+
+
+def builds_opencl_c(device: dpctl.SyclDevice) -> bool:
+    return bool(device.backend == dpctl.backend_type.opencl)
+
+
+@functools.lru_cache(maxsize=64)
+def device_on(queue: dpctl.SyclQueue) -> DpctlDevice:
+    return DpctlDevice(queue)
+
+
+def opencl_devices() -> list[DpctlDevice]:
+    return [device_on(dpctl.get_device_cached_queue(d)) for d in dpctl.get_devices() if builds_opencl_c(d)]
+
+
+def open_device(device: object) -> DpctlDevice | None:
+    if isinstance(device, str):
+        text = "".join(device.lower().split())
+        # "gpu" alone would prefer Level Zero, which cannot build OpenCL C.
+        for name in f"opencl:{text}", text:
+            with contextlib.suppress(dpctl.SyclDeviceCreationError):
+                return open_device(dpctl.SyclDevice(name))
+        return None
+    queue = dpctl.get_device_cached_queue(device) if isinstance(device, dpctl.SyclDevice) else device
+    queue = getattr(queue, "sycl_queue", queue)  # a dpnp array's `.device`
+    if not isinstance(queue, dpctl.SyclQueue):
+        return None
+    if not builds_opencl_c(queue.sycl_device):
+        name = queue.sycl_device.get_filter_string()
+        raise ValueError(f'device is {name}, which cannot build OpenCL C; expected one such as "opencl:gpu"')
+    return device_on(queue)
+
+
+@functools.lru_cache(maxsize=_CACHED_PROGRAMS)
+def _compile(context: dpctl.SyclContext, device: dpctl.SyclDevice, text: str) -> Any:
+    try:
+        return dpctl.program.create_program_from_source(dpctl.SyclQueue(context, device), text)
+    except dpctl.program.SyclProgramCompilationError:
+        raise BuildError(f"the program did not compile:\n{build_log(device.name, text)}") from None
+
+
+def _describe(device: dpctl.SyclDevice) -> DeviceInfo:
+    features = DeviceFeature.CPU if device.is_cpu else DeviceFeature.GPU
+    return DeviceInfo(
+        name=device.name.strip(),
+        driver=device.driver_version,
+        features=features | DeviceFeature.FP64 if device.has_aspect_fp64 else features,
+        compute_units=device.max_compute_units,
+        vector_bytes=4 * device.native_vector_width_float if device.is_cpu else 4,
+        cache_bytes=device.global_mem_cache_size,
+        max_work_group_size=device.max_work_group_size,
+        max_allocation_bytes=device.max_mem_alloc_size,
+    )
+
+
+def _slice(buffer: Buffer, nbytes: int) -> Any:
+    """Part of a USM block, as a memory object of its own."""
+    memory, start = buffer
+
+    class Part:
+        __sycl_usm_array_interface__ = memory.__sycl_usm_array_interface__ | {"shape": (nbytes,), "offset": start}
+
+    return dpctl.memory.as_usm_memory(Part())

@@ -1,0 +1,77 @@
+"""A plan compiled for a device, and the scratch memory that it runs in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..plan import JOB_COUNTER, Launch, Plan
+from ..tensors import round_up
+from .interface import Buffer, BuildError, Device
+from .program import Program, assemble
+
+_ALIGNMENT = 128
+_LARGEST_KEPT_WORKSPACE = 256 << 20
+
+
+class Executable:
+    def __init__(self, plan: Plan, device: Device, parameters: Collection[str], tensors: Collection[str]) -> None:
+        """`tensors` names all of the problem's buffers, and `parameters` those that packing may read."""
+        self.plan, self.device = plan, device
+        self._tables = {name: device.upload(table) for name, table in plan.tables.items()}
+        for_packing = {JOB_COUNTER, *parameters, *plan.tables, *plan.packed}
+        packing = [self._build(launch, for_packing) for launch in plan.packing]
+        steps = [self._build(launch, {*for_packing, *tensors, *plan.scratch}) for launch in plan.launches]
+        self._packing = [run for _, run in packing]
+        self._steps = [run for _, run in steps]
+        # Executables with equal keys make the same packed buffers of the same weights.
+        self.packing_key = (
+            tuple(program for program, _ in packing),
+            tuple(plan.packed.items()),
+            tuple(plan.tables[name].tobytes() for program, _ in packing for name in program.buffers if name in plan.tables),
+        )
+        self._scratch_starts = {JOB_COUNTER: 0}
+        self._workspace_bytes = _ALIGNMENT
+        for name, nbytes in plan.scratch.items():
+            self._scratch_starts[name] = self._workspace_bytes
+            self._workspace_bytes += round_up(nbytes, _ALIGNMENT)
+
+    def pack(self, parameters: Mapping[str, Buffer]) -> dict[str, Buffer]:
+        packed = {name: self.device.allocate(nbytes) for name, nbytes in self.plan.packed.items()}
+        buffers = {**self.workspace(), **parameters, **packed}
+        for launch in self._packing:
+            launch(buffers)
+        return packed
+
+    def run(self, buffers: Mapping[str, Buffer]) -> None:
+        """Run on the problem's tensors and the packed buffers."""
+        buffers = {**self.workspace(), **buffers}
+        for name in self.plan.cleared:
+            self.device.write(buffers[name], np.zeros(self.plan.scratch[name], np.uint8))
+        for launch in self._steps:
+            launch(buffers)
+
+    def workspace(self) -> dict[str, Buffer]:
+        """The tables and scratch. All of a thread's calls share one block, which so stays in the cache."""
+        kept: Any = self.device.per_thread
+        if getattr(kept, "nbytes", 0) >= self._workspace_bytes:
+            memory, start = kept.workspace
+        else:
+            memory, start = block = self.device.allocate(self._workspace_bytes)
+            self.device.write(block, np.zeros(_ALIGNMENT, np.uint8))
+            if self._workspace_bytes <= _LARGEST_KEPT_WORKSPACE:
+                kept.workspace, kept.nbytes = block, self._workspace_bytes
+        return {name: (memory, start + offset) for name, offset in self._scratch_starts.items()} | self._tables
+
+    def _build(self, launch: Launch, known: Collection[str]) -> tuple[Program, Callable[[Mapping[str, Buffer]], None]]:
+        try:
+            program = assemble(launch, self.device.info, self.device.shares_host_memory)
+            if unknown := [name for name in program.buffers if name not in known]:
+                raise BuildError(f"{launch.entry} uses the buffer {unknown[0]!r}; it may use {sorted(known)}")
+            return program, self.device.build(program)
+        except Exception as error:
+            failure = error if isinstance(error, BuildError) else BuildError(f"{launch.entry}: {error!r}")
+            failure.kernel = launch.kernel
+            raise failure from error.__cause__

@@ -1,0 +1,73 @@
+"""NumPy arrays and torch tensors, which a CPU device uses where they are."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..tensors import Shape
+from .interface import ArrayKind, Buffer, Device
+
+_ALIGNMENT = 128
+
+
+def allocate_host(nbytes: int) -> tuple[np.ndarray, int, int]:
+    """A block of bytes, the first aligned address in it, and that address's index."""
+    block = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(block))  # type: ignore[arg-type]
+    skipped = -address % _ALIGNMENT
+    return block, address + skipped, skipped
+
+
+def host_bytes(address: int, nbytes: int) -> np.ndarray:
+    """The bytes at an address, in place. The caller keeps their owner alive."""
+    return np.frombuffer((ctypes.c_char * nbytes).from_address(address), np.uint8)
+
+
+class _NumPy(ArrayKind):
+    def to_numpy(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def from_numpy(self, values: np.ndarray, like: Any) -> np.ndarray:
+        return values
+
+    def is_writable(self, array: np.ndarray) -> bool:
+        return array.flags.writeable
+
+    def is_usable_on(self, array: np.ndarray, device: Device) -> bool:
+        return device.shares_host_memory and array.flags.aligned and array.dtype.isnative
+
+    def address(self, array: np.ndarray) -> int:
+        return array.ctypes.data
+
+    def buffer(self, array: np.ndarray, device: Device) -> Buffer:
+        return array, array.ctypes.data
+
+    def allocate(
+        self, like: Any, device: Device, nbytes: int, shape: Shape, strides: Shape, dtype: np.dtype[Any]
+    ) -> tuple[np.ndarray, Buffer]:
+        block, address, skipped = allocate_host(nbytes)
+        return np.ndarray(shape, dtype, block, skipped, strides), (block, address)
+
+
+class _Torch(ArrayKind):
+    """Goes through NumPy, which shares a CPU tensor's memory."""
+
+    def to_numpy(self, array: Any) -> np.ndarray:
+        return array.detach().resolve_neg().numpy()  # type: ignore[no-any-return]
+
+    def from_numpy(self, values: np.ndarray, like: Any) -> Any:
+        return sys.modules["torch"].from_numpy(values)
+
+    def assign(self, array: Any, values: np.ndarray) -> None:
+        self.to_numpy(array)[...] = values  # NumPy skips a copy of memory onto itself
+
+    def copy(self, array: Any) -> Any:
+        return array.clone()
+
+
+NUMPY = _NumPy()
+TORCH = _Torch()

@@ -1,0 +1,124 @@
+"""What a runtime provides: devices, and the kind of array that lives on them."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..device_info import DeviceInfo
+from ..tensors import Shape
+
+if TYPE_CHECKING:
+    from .program import Program
+
+# An object that owns memory, and a position in it in bytes. On a device that shares the host's memory
+# the position is a plain address. A tuple, as several are made on every call.
+Buffer = tuple[Any, int]
+
+
+class BuildError(RuntimeError):
+    """A program did not compile, or its launch is malformed. The message holds the compiler's log."""
+
+    kernel = ""  # the plugin whose plan it was
+
+
+class NoDeviceError(RuntimeError):
+    """There is no device to run on. The message says what to try."""
+
+
+class StagingWarning(UserWarning):
+    """An array had to be copied, as its own device cannot build OpenCL C."""
+
+
+class Device(ABC):
+    """A queue on a device."""
+
+    def __init__(self, label: str, info: DeviceInfo, shares_host_memory: bool) -> None:
+        self.label = label  # what `device=` takes to find it
+        self.info = info
+        self.shares_host_memory = shares_host_memory
+        self.per_thread = threading.local()
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Buffer:
+        """Memory aligned for any vector."""
+
+    @abstractmethod
+    def write(self, buffer: Buffer, data: np.ndarray) -> None:
+        """Copy a flat array of bytes to the device."""
+
+    @abstractmethod
+    def read(self, buffer: Buffer, nbytes: int) -> np.ndarray:
+        """A flat array of the bytes in a buffer."""
+
+    @abstractmethod
+    def build(self, program: Program) -> Callable[[Mapping[str, Buffer]], None]:
+        """Compile a program, and return a function that runs it to the end on named buffers."""
+
+    def upload(self, array: np.ndarray) -> Buffer:
+        buffer = self.allocate(array.nbytes)
+        self.write(buffer, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        return buffer
+
+
+class ArrayKind(ABC):
+    """A library's arrays. Those used in place have NumPy's `shape`, `strides`, `dtype` and `astype`."""
+
+    @abstractmethod
+    def to_numpy(self, array: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def from_numpy(self, values: np.ndarray, like: Any) -> Any: ...
+
+    def assign(self, array: Any, values: np.ndarray) -> None:
+        array[...] = self.from_numpy(values, array)
+
+    def copy(self, array: Any) -> Any:
+        return array.copy(order="K")
+
+    def is_writable(self, array: Any) -> bool:
+        return True
+
+    def home(self, array: Any) -> Device | None:
+        """The device that the array lives on, or None to use the default one."""
+        return None
+
+    def is_usable_on(self, array: Any, device: Device) -> bool:
+        """Whether kernels can use it in place. If not it goes through NumPy, and needs nothing below."""
+        return False
+
+    def address(self, array: Any) -> int:
+        """Where its first element is, for telling whether two arrays overlap."""
+        raise NotImplementedError
+
+    def buffer(self, array: Any, device: Device) -> Buffer:
+        """Its first element, once all pending work on the array is done."""
+        raise NotImplementedError
+
+    def allocate(
+        self, like: Any, device: Device, nbytes: int, shape: Shape, strides: Shape, dtype: np.dtype[Any]
+    ) -> tuple[Any, Buffer]:
+        """A new array that lives where `like` does, and its buffer."""
+        raise NotImplementedError
+
+
+class Runtime(ABC):
+    @abstractmethod
+    def devices(self) -> list[Device]:
+        """The devices that can build OpenCL C."""
+
+    @abstractmethod
+    def open(self, device: object) -> Device | None:
+        """The device that a `device=` argument names, or None if that is not this runtime's form."""
+
+    @abstractmethod
+    def diagnosis(self) -> str:
+        """Why it may have found no device, and what to try."""
+
+    def array_kind(self, array: object) -> ArrayKind | None:
+        """The kind of a device array of this runtime, or None for anything else."""
+        return None

@@ -1,0 +1,158 @@
+"""Turning a Launch into program text and argument bytes.
+
+The parameter list and the values come from the same named arguments, so that their number, order and
+types cannot disagree: mistakes that a driver would let through silently.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..device_info import DeviceInfo
+from ..plan import Argument, Constant, Launch, Operand, Pointer, Source, c_literal, read_source
+from .interface import BuildError
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+"([\w.]+)".*$')
+_AXES_BY_RANK = ["", "f", "bf", "bfx", "bfyx", "bfzyx"]
+
+
+@dataclass(frozen=True)
+class Program:
+    """A launch, ready for a device.
+
+    Its function takes a pointer for each buffer (unless the device shares the host's memory), then one
+    struct of longs: the position in each buffer, followed by `values`.
+    """
+
+    text: str
+    entry: str
+    buffers: tuple[str, ...]
+    values: bytes
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+
+
+def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Program:
+    _check_work_sizes(launch, device)
+    arguments = _Arguments(launch, shares_host_memory)
+    fields = [arguments.declare(name, value) for name, value in launch.arguments.items()]
+    pointers = [] if shares_host_memory else [f"global char* buffer{i}" for i in range(len(arguments.buffers))]
+    lines = [
+        *(f"#define {name} {_c_text(value)}" for name, value in launch.constants.items()),
+        f"#define ARGS_FIELDS {' '.join(declaration for declaration, _ in fields)}",
+        f"#define ARGS {{{', '.join(initializer for _, initializer in fields)}}}",
+        f"#define VALUE_COUNT {len(arguments.buffers) + len(arguments.values)}",
+        f"#define PARAMETERS {', '.join([*pointers, 'const Values values'])}",
+        _with_headers(launch.source),
+    ]
+    values = struct.pack(f"{len(arguments.values)}q", *arguments.values)
+    return Program("\n".join(lines), launch.entry, arguments.buffers, values, launch.global_size, launch.local_size)
+
+
+class _Arguments:
+    """Collects a launch's values, and writes the C that gives each one its name and type."""
+
+    def __init__(self, launch: Launch, shares_host_memory: bool) -> None:
+        named = [value.buffer for value in launch.arguments.values() if isinstance(value, Operand | Pointer)]
+        self.buffers = tuple(dict.fromkeys(named))
+        self.values: list[int] = []
+        self._shares_host_memory = shares_host_memory
+
+    def declare(self, name: str, value: Argument) -> tuple[str, str]:
+        """A field of `Args` and its initializer."""
+        match value:
+            case Operand():
+                return f"Tensor {name};", self._tensor(value)
+            case Pointer():
+                return f"global {value.c_type}* {name};", f"(global {value.c_type}*)({self._start(value.buffer)})"
+            case tuple() if len(value) <= 5:
+                return f"Axes {name};", _braces(["0"] * (5 - len(value)) + [self._long(item) for item in value])
+            case int() | np.integer():
+                return f"long {name};", self._long(value)
+            case float():
+                return f"float {name};", f"as_float((int){self._long(np.float32(value).view(np.int32).item())})"
+        raise BuildError(f"argument {name} is {value!r}; expected an int, float, tuple, Operand or Pointer")
+
+    def _long(self, value: int) -> str:
+        self.values.append(value)
+        return f"values.at[{len(self.buffers) + len(self.values) - 1}]"
+
+    def _start(self, buffer: str) -> str:
+        index = self.buffers.index(buffer)
+        position = f"values.at[{index}]"
+        return f"(global char*){position}" if self._shares_host_memory else f"buffer{index} + {position}"
+
+    def _tensor(self, operand: Operand) -> str:
+        """Sizes and pitches are run-time values, but for those that the rank and the layout fix."""
+        tensor = operand.tensor
+        letters = _AXES_BY_RANK[tensor.rank]
+        unit_axis, block = tensor.unit_axis, tensor.layout.feature_block
+        sizes, pitches = dict.fromkeys("bfzyx", "1"), dict.fromkeys("bfzyx", "0")
+        for axis, letter in enumerate(letters):
+            sizes[letter] = self._long(tensor.shape[axis])
+            pitches[letter] = "1" if axis == unit_axis and block == 1 else self._long(tensor.pitches[axis])
+        return _braces(
+            [
+                f"{self._start(operand.buffer)} + {self._long(tensor.offset * tensor.dtype.size)}",
+                f"TYPE_{tensor.dtype.name}",
+                "NO_AXIS" if unit_axis is None else f"AXIS_{letters[unit_axis].upper()}",
+                str(block),
+                _braces(list(sizes.values())),
+                _braces(list(pitches.values())),
+            ]
+        )
+
+
+def _braces(items: list[str]) -> str:
+    return "{" + ", ".join(items) + "}"
+
+
+def _c_text(value: Constant) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | np.bool_):
+        return str(int(value))
+    return f"({c_literal(value if isinstance(value, np.generic) else np.float32(value))})"
+
+
+@functools.lru_cache(maxsize=256)
+def _with_headers(source: Source) -> str:
+    """One text with each header in it once. #line keeps the compiler's messages pointing at the files."""
+    included: set[str] = set()
+
+    def header(name: str) -> list[str]:
+        if name in included:
+            return []
+        included.add(name)
+        try:
+            return expand(read_source("selector_kernels.include", name))
+        except FileNotFoundError:
+            raise BuildError(f'{source.name} includes "{name}", which is not a shared header') from None
+
+    def expand(file: Source) -> list[str]:
+        lines = [f'#line 1 "{file.name}"']
+        for number, line in enumerate(file.text.splitlines(), 1):
+            match = _INCLUDE.match(line)
+            lines += [*header(match[1]), f'#line {number + 1} "{file.name}"'] if match else [line]
+        return lines
+
+    return "\n".join([*header("arguments.h"), *expand(source), ""])
+
+
+def _check_work_sizes(launch: Launch, device: DeviceInfo) -> None:
+    whole, group = launch.global_size, launch.local_size
+    for name, sizes in ("global_size", whole), ("local_size", whole if group is None else group):
+        if not (1 <= len(sizes) <= 3 and all(isinstance(size, int | np.integer) and size > 0 for size in sizes)):
+            raise BuildError(f"{launch.entry} has {name} {sizes}; expected 1 to 3 positive whole numbers")
+    if group is None:
+        return
+    if len(group) != len(whole) or any(total % part for total, part in zip(whole, group, strict=True)):
+        raise BuildError(f"{launch.entry} has local_size {group}; expected divisors of global_size {whole}")
+    if math.prod(group) > device.max_work_group_size:
+        raise BuildError(f"{launch.entry} has local_size {group}; the device allows {device.max_work_group_size}")
