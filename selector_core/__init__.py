@@ -1,6 +1,7 @@
 """Fast, accurate convolution for NumPy and dpnp arrays, on OpenCL kernels that compete as plugins."""
 
 from .activations import Activation
+from .batch_norm import ConvBnParams
 from .convolution import ConvParams
 from .device_info import DeviceInfo, estimate_seconds
 from .epilogue import Epilogue
@@ -8,6 +9,7 @@ from .hooks import hookimpl
 from .kernel import LAST_RESORT, Kernel, Variant
 from .key import DeviceFeature, Feature, ParamsKey
 from .line import Fields, write_line, write_tensor
+from .ops.batch_norm import BatchNormResult, conv_bn_scale, fold_batch_norm
 from .ops.conv import Conv, ConvTranspose, conv, conv_transpose, local_conv
 from .ops.quantization import Quantization
 from .ops.reorder import reorder

@@ -132,6 +132,10 @@ class Plan:
             {**self.packed, **later.packed},
         )
 
+    def packing_every_call(self) -> Plan:
+        """The plan for weights that are used once."""
+        return Plan([*self.packing, *self.steps], {**self.scratch, **self.packed}, self.cleared, self.tables)
+
     def nested(self, prefix: str, buffers: Mapping[str, str]) -> Plan:
         """This plan as part of another: its own buffers get a prefix, and `buffers` renames the rest."""
         names = {**buffers, **{name: prefix + name for name in [*self.scratch, *self.tables, *self.packed]}}

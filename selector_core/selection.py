@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from .device_info import DeviceInfo
+from .device_info import DeviceInfo, estimate_seconds
 from .kernel import LAST_RESORT, Kernel, Variant
 from .params import Params
 from .plan import Delegate, Plan
@@ -24,7 +24,7 @@ class Options:
     force: tuple[str, ...] = ()  # the first of these that accepts the problem wins
     deny: tuple[str, ...] = ()  # never used, even when forced or as part of another kernel's plan
     allow_reorder: bool = True
-    packs_every_call: bool = False  # whether packing the weights counts as part of the cost
+    packs_every_call: bool = False  # the weights come with each call, so that packing them is part of it
 
     @classmethod
     def of(
@@ -93,7 +93,8 @@ class Selector:
     def _resolve(self, name: str, variant: Variant, plan: Plan, seconds: float) -> Candidate:
         """Hand the plan's delegated steps to their best kernels, and add up the cost."""
         if self.options.packs_every_call:
-            seconds += 2 * sum(plan.packed.values()) / self.device.bytes_per_second
+            seconds += sum(estimate_seconds(self.device, 0, 2 * nbytes) for nbytes in plan.packed.values())
+            plan = plan.packing_every_call()
         inner = replace(self, options=replace(self.options, force=()))
         parts = [replace(plan, steps=[], packing=[replace(launch, kernel=name) for launch in plan.packing])]
         helpers = []

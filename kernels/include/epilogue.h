@@ -27,14 +27,14 @@ INLINE void write_output(const Args* args, Run run, vint sum) {
 INLINE void write_output(const Args* args, Run run, vaccum sum) {
 #pragma OPENCL FP_CONTRACT OFF
 #if HAS_BIAS && INTEGER_SUMS
-    if (holds_integers(args->bias)) sum = add_sat(sum, read_ints(args->bias, run));
+    if (HOLDS_INTEGERS(args->bias)) sum = add_sat(sum, read_ints(args->bias, run));
 #endif
     vreal v = CONVERT(REAL, sum);
 #if QUANTIZED
     v *= read_reals(args->multipliers, run);
 #endif
 #if HAS_BIAS
-    if (!(INTEGER_SUMS && holds_integers(args->bias))) v += read_reals(args->bias, run);
+    if (!(INTEGER_SUMS && HOLDS_INTEGERS(args->bias))) v += read_reals(args->bias, run);
 #endif
 
 #if HAS_RESIDUAL
@@ -52,7 +52,7 @@ INLINE void write_output(const Args* args, Run run, vaccum sum) {
 
 #if QUANTIZED
     v *= read_reals(args->output_factors, run);
-    if (holds_integers(args->output)) v = ROUND(v);
+    if (HOLDS_INTEGERS(args->output)) v = ROUND(v);
 #endif
 #if HAS_ZERO_POINTS
     v += read_reals(args->output_zero_point, run);

@@ -93,11 +93,11 @@ class Conv:
         self._set_up(w, bias, options)
 
     def __call__(self, x: Any, residual: Any = None, out: Any = None) -> Any:
-        return self._operator(_inputs(x, residual), out)["output"]
+        return self._operator(call_inputs(x, residual), out)["output"]
 
     def explain(self, x: Any, residual: Any = None, out: Any = None) -> Report:
         """Which kernel this call would use, and why not each of the others."""
-        return self._operator.explain(_inputs(x, residual), out)
+        return self._operator.explain(call_inputs(x, residual), out)
 
     def _set_up(self, w: Any, bias: Any, options: ConvOptions, **form: Any) -> None:
         selection, device, rest = split_options(options, packs_every_call=False)
@@ -124,11 +124,11 @@ def split_options(options: ConvOptions, packs_every_call: bool) -> tuple[Options
     return selection, rest.pop("device", None), rest
 
 
-def _inputs(x: Any, residual: Any) -> dict[str, Any]:
+def call_inputs(x: Any, residual: Any) -> dict[str, Any]:
     return {"input": x} if residual is None else {"input": x, "residual": residual}
 
 
 def _run(x: Any, w: Any, bias: Any, residual: Any, out: Any, options: ConvOptions, **form: Any) -> Any:
     selection, device, rest = split_options(options, packs_every_call=True)
     settings, arrays = read_arguments(w, bias, **rest, **form)
-    return shared_operator(settings, selection, device)(_inputs(x, residual) | arrays, out)["output"]
+    return shared_operator(settings, selection, device)(call_inputs(x, residual) | arrays, out)["output"]

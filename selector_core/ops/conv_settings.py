@@ -29,16 +29,13 @@ class ConvSettings:
     largest_weight_sum: int = 0  # of integer weights' magnitudes, where that could make a sum overflow
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[ConvParams, dict[str, Form]]:
-        geometry = dict(self.geometry)
-        weights_axes, without = _axes(forms["input"], forms["weights"], bool(geometry.get("local")))
-        rank = len(forms["input"].logical_shape) + len(without)
+        weights_axes, rank, without = self._axes(forms)
         x = Arrangement.of(self.layout, rank, without).describe(forms["input"], "x")
         w = weights_axes.describe(forms["weights"], "w", _weights_type(forms["weights"], x.dtype))
-        bare = ConvParams.create(x, w, **geometry)
+        bare = ConvParams.create(x, w, **dict(self.geometry))
         self._check_sums_fit(bare)
 
-        named = self.out_layout if self.out_layout and self.out_layout.is_axis_order else self.layout
-        result_axes = Arrangement.of(named, rank, without, "out_layout" if named is self.out_layout else "layout")
+        result_axes = self.result_axes(forms)
         output, results = self._output(bare, forms, result_axes)
         residual = bias = None
         if "residual" in forms:
@@ -52,6 +49,15 @@ class ConvSettings:
             types = {name: tensor.dtype for name, tensor in params.tensors.items()}
             self.quantization.check(weight=w.dtype, **types)
         return params, results
+
+    def result_axes(self, forms: Mapping[str, Form]) -> Arrangement:
+        _, rank, without = self._axes(forms)
+        if self.out_layout and self.out_layout.is_axis_order:
+            return Arrangement.of(self.out_layout, rank, without, "out_layout")
+        return Arrangement.of(self.layout, rank, without)
+
+    def _axes(self, forms: Mapping[str, Form]) -> tuple[Arrangement, int, tuple[int, ...]]:
+        return _axes(forms["input"], forms["weights"], local=("local", True) in self.geometry)
 
     def _output(self, bare: ConvParams, forms: Mapping[str, Form], axes: Arrangement) -> tuple[TensorDesc, dict[str, Form]]:
         shape = bare.output.shape
@@ -79,13 +85,13 @@ class ConvSettings:
             raise ValueError(f"w allows sums up to {largest}, which overflow int32; expected smaller or float weights")
 
 
-def _axes(x: Form, w: Form, local: bool) -> tuple[Arrangement, tuple[int, ...]]:
-    """How to read w, and the axes of [batch, channels, *space] that x lacks."""
+def _axes(x: Form, w: Form, local: bool) -> tuple[Arrangement, int, tuple[int, ...]]:
+    """How to read w, the rank of [batch, channels, *space], and those of its axes that x lacks."""
     x_rank, w_rank = len(x.logical_shape), len(w.shape)
     if w_rank in (1, 2) and not local:
         if x_rank != w_rank:
             raise ValueError(f"x has shape {x.logical_shape}; expected {w_rank} axes, like the plain filter w {w.shape}")
-        return Arrangement(tuple(range(2, 2 + w_rank)), 2 + w_rank), (0, 1)
+        return Arrangement(tuple(range(2, 2 + w_rank)), 2 + w_rank), 2 + w_rank, (0, 1)
     if w_rank not in ((4, 6, 8) if local else (3, 4, 5)):
         axes = "[out, in, *output size, *kernel]" if local else "two channel axes and a kernel"
         raise ValueError(f"w has shape {w.shape}; expected {axes} of 1 to 3 dimensions")
@@ -93,7 +99,7 @@ def _axes(x: Form, w: Form, local: bool) -> tuple[Arrangement, tuple[int, ...]]:
     if x_rank != rank and (x_rank != rank - 1 or x.desc):
         expected = f"{rank} axes, or {rank - 1} without the batch"
         raise ValueError(f"x has shape {x.logical_shape}; expected {expected}, as w has shape {w.shape}")
-    return Arrangement.plain(w_rank), (0,) * (rank - x_rank)
+    return Arrangement.plain(w_rank), rank, (0,) * (rank - x_rank)
 
 
 def _weights_type(w: Form, x: DType) -> DType:

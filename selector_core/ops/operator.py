@@ -39,7 +39,7 @@ class _Prepared:
     executable: Executable | None
     given: tuple[tuple[str, int, np.dtype[Any] | None], ...]  # name, bytes before its first element, a cast
     results: tuple[tuple[str, int, Form], ...]  # name, bytes, form
-    kept: Mapping[str, Buffer] | None  # a layer's parameters and packed weights
+    kept: Mapping[str, Buffer]  # a layer's parameters and packed weights
 
 
 class Operator:
@@ -51,7 +51,7 @@ class Operator:
     def __init__(
         self, settings: Settings, options: Options, device: object, parameters: Mapping[str, np.ndarray] | None = None
     ) -> None:
-        self._settings, self._options, self._parameters = settings, options, parameters
+        self._settings, self._options, self._parameters = settings, options, parameters or {}
         self._device = None if device is None else find_device(device)
         self._prepared: dict[Hashable, _Prepared] = {}
         self._shared: dict[Hashable, Any] = {}  # uploaded and packed weights, which many forms can use
@@ -65,7 +65,7 @@ class Operator:
         if out is not None and (aliases := operands.overlapping(placed, "output")):
             return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
 
-        buffers = {}
+        buffers = dict(prepared.kept)
         for name, lead, cast in prepared.given:
             kind, array, _ = placed[name]
             memory, position = kind.buffer(array if cast is None else array.astype(cast, order="C"), device)
@@ -79,7 +79,7 @@ class Operator:
                 device.write(buffers[name], np.zeros(nbytes, np.uint8))
 
         if executable := prepared.executable:
-            executable.run(buffers | (executable.pack(buffers) if prepared.kept is None else prepared.kept))
+            executable.run(buffers)
 
         for name, _, form in prepared.results:
             result = results[name] if array is like else operands.hand_back(results[name], kind, like)
@@ -108,7 +108,7 @@ class Operator:
         return device, placed, prepared
 
     def _prepare(self, forms: Mapping[str, Form], device: Device) -> _Prepared:
-        kept_forms = {name: Form(a.shape, a.strides, a.dtype) for name, a in (self._parameters or {}).items()}
+        kept_forms = {name: Form(a.shape, a.strides, a.dtype) for name, a in self._parameters.items()}
         params, results = self._settings.describe({**forms, **kept_forms})
         report, executable = prepare(params, device, self._options)
         given = []
@@ -118,11 +118,10 @@ class Operator:
                 given.append((name, lead, None if form.dtype == tensor.dtype.numpy else tensor.dtype.numpy))
         sizes = {name: tensor.span.stop * tensor.dtype.size for name, tensor in params.outputs.items()}
         to_allocate = tuple((name, sizes[name], form) for name, form in results.items())
-        kept = self._keep(params, executable) if executable and self._parameters is not None else None
+        kept = self._keep(params, executable) if executable and self._parameters else {}
         return _Prepared(report, executable, tuple(given), to_allocate, kept)
 
     def _keep(self, params: Params, executable: Executable) -> dict[str, Buffer]:
-        assert self._parameters is not None
         device, buffers = executable.device, {}
         for name, tensor in params.parameters.items():
             if (device, name, tensor.dtype) not in self._shared:

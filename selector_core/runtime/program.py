@@ -43,10 +43,13 @@ def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Pr
     arguments = _Arguments(launch, shares_host_memory)
     fields = [arguments.declare(name, value) for name, value in launch.arguments.items()]
     pointers = [] if shares_host_memory else [f"global char* buffer{i}" for i in range(len(arguments.buffers))]
+    tensors = [value.tensor for value in launch.arguments.values() if isinstance(value, Operand)]
     lines = [
         *(f"#define {name} {_c_text(value)}" for name, value in launch.constants.items()),
         f"#define ARGS_FIELDS {' '.join(declaration for declaration, _ in fields)}",
         f"#define ARGS {{{', '.join(initializer for _, initializer in fields)}}}",
+        f"#define USED_TYPES ({' | '.join(['0', *sorted({f'1 << TYPE_{t.dtype.name}' for t in tensors})])})",
+        f"#define USES_BLOCKS {int(any(tensor.layout.feature_block > 1 for tensor in tensors))}",
         f"#define VALUE_COUNT {len(arguments.buffers) + len(arguments.values)}",
         f"#define PARAMETERS {', '.join([*pointers, 'const Values values'])}",
         _with_headers(launch.source),
