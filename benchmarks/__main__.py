@@ -45,7 +45,14 @@ def main(
         results.append((layer, ratios))
         times = f"{best.seconds * 1e3:.3f}", f"{layer.operations / best.seconds / 1e9:.0f}"
         peer_name = peer.engine + ("" if peer.is_right else " (wrong)")
-        _print_row(layer.family, layer.name, *times, peer_name, f"{peer.seconds * 1e3:.3f}", *(f"{r:.2f}" for r in ratios))
+        _print_row(
+            layer.family,
+            layer.name,
+            *times,
+            peer_name,
+            f"{peer.seconds * 1e3:.3f}",
+            *(f"{r:.2f}" for r in ratios),
+        )
     print()
     _print_summary(results)
 

@@ -51,7 +51,10 @@ def _options(layer: Layer, last: bool) -> dict[str, Any]:
     import selector_core as ks
 
     options: dict[str, Any] = {name: getattr(layer, name) for name in ("stride", "padding", "dilation", "groups")}
-    options |= {"activation": "relu", "layout": ["NLC", "NHWC", "NDHWC"][len(layer.size) - 1] if last else None}
+    options |= {
+        "activation": "relu",
+        "layout": ["NLC", "NHWC", "NDHWC"][len(layer.size) - 1] if last else None,
+    }
     if layer.dtype == "uint8":
         options["quantization"] = ks.Quantization(
             input_scale=INPUT_SCALE,
@@ -145,7 +148,11 @@ def openvino(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     if layer.family in ("batchnorm", "local") or layer.dtype not in ("float32", "uint8"):
         return
     core = openvino.Core()
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": CORES}
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": CORES,
+    }
     model = core.read_model(layer_model(layer, x, w, bias, last, qdq=True))
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     yield lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
@@ -162,7 +169,14 @@ def opencv(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
         y = np.empty((layer.batch, layer.out_channels, *layer.size), x.dtype)
         for index, feature in np.ndindex(y.shape[:2]):
             plane = y[index, feature]
-            cv2.filter2D(images[index], -1, w[feature, 0], plane, delta=float(bias[feature]), borderType=cv2.BORDER_CONSTANT)
+            cv2.filter2D(
+                images[index],
+                -1,
+                w[feature, 0],
+                plane,
+                delta=float(bias[feature]),
+                borderType=cv2.BORDER_CONSTANT,
+            )
             cv2.threshold(plane, 0, 0, cv2.THRESH_TOZERO, plane)
         return np.moveaxis(y, 1, -1) if last else y
 
@@ -170,5 +184,10 @@ def opencv(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
 
 
 OURS: dict[str, Engine] = {"numpy": ours, "dpnp": ours_dpnp, "one-shot": ours_one_shot}
-PEERS: dict[str, Engine] = {"PyTorch": pytorch, "ONNX Runtime": onnxruntime, "OpenVINO": openvino, "OpenCV": opencv}
+PEERS: dict[str, Engine] = {
+    "PyTorch": pytorch,
+    "ONNX Runtime": onnxruntime,
+    "OpenVINO": openvino,
+    "OpenCV": opencv,
+}
 ENGINES = OURS | PEERS | {"PyTorch functional": pytorch_functional}

@@ -70,7 +70,11 @@ class Layer:
         if self.data == "object":  # a disc on a background of zeros
             x *= sum(axis**2 for axis in np.ix_(*(np.linspace(-1, 1, n) for n in self.size))) < 0.5
         w = rng.standard_normal(w_shape, np.float32) / np.float32(math.sqrt(self.terms))
-        return x.astype(self.dtype), w.astype(self.dtype), rng.standard_normal(self.out_channels).astype(self.dtype)
+        return (
+            x.astype(self.dtype),
+            w.astype(self.dtype),
+            rng.standard_normal(self.out_channels).astype(self.dtype),
+        )
 
 
 def read_table(path: Path) -> list[Layer]:
@@ -108,4 +112,12 @@ def redrawn(layer: Layer, seed: int) -> Layer:
     shrink = (layer.batch / batch) ** (0.7 / len(layer.size))
     size = tuple(max(varied(round(n * shrink)), 5, k) for n, k in zip(layer.size, layer.kernel, strict=True))
     name = f"{batch}x{channels[0]}x{'x'.join(map(str, size))} to {channels[1]}, k{'x'.join(map(str, layer.kernel))}"
-    return replace(layer, name=name, batch=batch, in_channels=channels[0], out_channels=channels[1], size=size, groups=groups)
+    return replace(
+        layer,
+        name=name,
+        batch=batch,
+        in_channels=channels[0],
+        out_channels=channels[1],
+        size=size,
+        groups=groups,
+    )

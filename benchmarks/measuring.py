@@ -57,12 +57,17 @@ def measure(layers: Sequence[Layer], engines: Sequence[str], rounds: int) -> Ite
         for layer in layers:
             expected = judge.call(_exact_result, layer)
             ways = {engine: process.call(_prepare, engine, layer, expected) for engine, process in processes.items()}
-            samples = [{engine: process.call(_time_ways) for engine, process in processes.items()} for _ in range(rounds)]
-            yield layer, [
-                Timing(engine, last, statistics.median(sample[engine][index] for sample in samples), is_right)
-                for engine in engines
-                for index, (last, is_right) in enumerate(ways[engine])
+            samples = [
+                {engine: process.call(_time_ways) for engine, process in processes.items()} for _ in range(rounds)
             ]
+            yield (
+                layer,
+                [
+                    Timing(engine, last, statistics.median(sample[engine][index] for sample in samples), is_right)
+                    for engine in engines
+                    for index, (last, is_right) in enumerate(ways[engine])
+                ],
+            )
 
 
 @functools.cache

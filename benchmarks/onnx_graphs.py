@@ -23,7 +23,12 @@ def layer_model(layer: Layer, x: np.ndarray, w: np.ndarray, bias: np.ndarray, la
         return str(nodes[-1].output[0])
 
     space = list(range(1, x.ndim - 1))
-    geometry = {"strides": layer.stride, "pads": layer.padding * 2, "dilations": layer.dilation, "group": layer.groups}
+    geometry = {
+        "strides": layer.stride,
+        "pads": layer.padding * 2,
+        "dilations": layer.dilation,
+        "group": layer.groups,
+    }
     y = node("Transpose", "x", perm=[0, x.ndim - 1, *space]) if last else "x"
     if layer.dtype != "uint8":
         y = node("Relu", node("ConvTranspose" if layer.transposed else "Conv", y, w, bias, **geometry))
@@ -41,6 +46,11 @@ def layer_model(layer: Layer, x: np.ndarray, w: np.ndarray, bias: np.ndarray, la
     y = node("Transpose", y, perm=[0, *(axis + 1 for axis in space), 1]) if last else y
 
     element = helper.np_dtype_to_tensor_dtype(x.dtype)
-    ends = [helper.make_tensor_value_info("x", element, x.shape)], [helper.make_tensor_value_info(y, element, None)]
+    ends = (
+        [helper.make_tensor_value_info("x", element, x.shape)],
+        [helper.make_tensor_value_info(y, element, None)],
+    )
     graph = helper.make_graph(nodes, layer.name, *ends, constants)
-    return bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9).SerializeToString())
+    return bytes(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9).SerializeToString()
+    )

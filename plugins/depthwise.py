@@ -10,7 +10,15 @@ import selector_core as ks
 from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch
-from .support.slide import LINE_OFFSETS, LINES, can_slide, lines_packing, operand_type, slide_constants, slide_cycles
+from .support.slide import (
+    LINE_OFFSETS,
+    LINES,
+    can_slide,
+    lines_packing,
+    operand_type,
+    slide_constants,
+    slide_cycles,
+)
 
 _FEATURES_INNERMOST = [
     ks.Layout.BYXF,
@@ -34,7 +42,11 @@ class Depthwise(ks.Kernel):
     )
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
-        inputs, outputs, width = params.group_inputs, params.group_outputs, device.vector_width(params.real_type)
+        inputs, outputs, width = (
+            params.group_inputs,
+            params.group_outputs,
+            device.vector_width(params.real_type),
+        )
         if width % outputs or inputs > outputs:
             return f"needs groups that divide a vector of {width} and do not narrow, got {inputs} to {outputs} features"
         return None
@@ -60,7 +72,9 @@ class Depthwise(ks.Kernel):
         cycles = (math.prod(patch.box) // outputs * block // width * sliding + staging) * spills + 200
         jobs = math.prod(patch.boxes) * ks.ceil_div(params.output.features, block)
         # Taking a part of each pixel's features defeats the hardware's prefetching.
-        return worker_seconds(device, jobs, cycles, params.nbytes / 2 * (1 + (block < params.output.features) * 16 / block))
+        return worker_seconds(
+            device, jobs, cycles, params.nbytes / 2 * (1 + (block < params.output.features) * 16 / block)
+        )
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         patch, width = _patch(params, device, variant), device.vector_width(params.real_type)
@@ -71,7 +85,9 @@ class Depthwise(ks.Kernel):
         feature_jobs = ks.ceil_div(params.output.features, block)
         constants = {
             **params.constants(width),
-            **slide_constants(params, outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1] if taps > 1 else 1),
+            **slide_constants(
+                params, outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1] if taps > 1 else 1
+            ),
             "GROUP_INPUTS": params.group_inputs,
             "GROUP_OUTPUTS": params.group_outputs,
             "BLOCK_FEATURES": block,
@@ -82,7 +98,9 @@ class Depthwise(ks.Kernel):
         scratch = {"patch": (operand_type(params).c_name, patch.length + 2 * width)}
         jobs = math.prod(patch.boxes) * feature_jobs
         launch = worker_plan(built_in_source("depthwise.cl"), device, jobs, constants, arguments, scratch)
-        return lines_packing(params, device, width, along_y=False) + ks.Plan([], tables={"line_offsets": offsets}) + launch
+        return (
+            lines_packing(params, device, width, along_y=False) + ks.Plan([], tables={"line_offsets": offsets}) + launch
+        )
 
 
 def _patch(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> Patch:

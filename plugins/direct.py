@@ -41,9 +41,15 @@ class Direct(ks.Kernel):
         for vectors in RegisterTile.vector_counts(params, device):
             panels = RegisterTile.of(params, device, vectors).panels(params)
             for box_pixels in sorted({min(size, pixels) for size in (1, 8, 24, 48, 96, 192, 384)}):
-                splits = {1, min(panels, device.compute_units)} if pixels < 8 * box_pixels * device.compute_units else {1}
+                splits = (
+                    {1, min(panels, device.compute_units)} if pixels < 8 * box_pixels * device.compute_units else {1}
+                )
                 for feature_jobs in sorted(splits):
-                    variant = {"tile_vectors": vectors, "box_pixels": box_pixels, "feature_jobs": feature_jobs}
+                    variant = {
+                        "tile_vectors": vectors,
+                        "box_pixels": box_pixels,
+                        "feature_jobs": feature_jobs,
+                    }
                     if box_pixels == 1 or _Blocking(params, device, variant).scratch_bytes <= LARGEST_SCRATCH_BYTES:
                         yield variant
 

@@ -47,7 +47,12 @@ class Local(ks.Kernel):
         positions = even_part(length, min(windows_in_cache // images, _LONGEST_ROW // params.taps))
         row_pitch = ks.round_up(positions * params.taps, width)
         tile_images, tile_features = min(images, 4), min(params.group_outputs, 2 if images > 1 else 4)
-        boxes = (ks.ceil_div(params.output.batch, images), params.groups, *rows, ks.ceil_div(length, positions))
+        boxes = (
+            ks.ceil_div(params.output.batch, images),
+            params.groups,
+            *rows,
+            ks.ceil_div(length, positions),
+        )
 
         weights, outer = params.weights, params.output.rank - 1
         filters = ks.TensorDesc(
@@ -57,7 +62,11 @@ class Local(ks.Kernel):
             (*weights.pitches[:outer], 1),
             weights.offset,
         )
-        constants = params.constants(width) | {"TILE_IMAGES": tile_images, "TILE_FEATURES": tile_features, "FLIP": params.flip}
+        constants = params.constants(width) | {
+            "TILE_IMAGES": tile_images,
+            "TILE_FEATURES": tile_features,
+            "FLIP": params.flip,
+        }
         arguments = params.arguments() | {
             "filters": ks.Operand("weights", filters),
             "taps": params.taps,
@@ -69,7 +78,15 @@ class Local(ks.Kernel):
             "windows": (real.c_name, images * params.group_inputs * row_pitch),
             "products": (real.c_name, tile_images * tile_features * row_pitch),
         }
-        return worker_plan(built_in_source("local.cl"), device, math.prod(boxes), constants, arguments, scratch, "local_filters")
+        return worker_plan(
+            built_in_source("local.cl"),
+            device,
+            math.prod(boxes),
+            constants,
+            arguments,
+            scratch,
+            "local_filters",
+        )
 
 
 @ks.hookimpl

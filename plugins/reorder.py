@@ -32,7 +32,9 @@ class Reorder(ks.Kernel):
         constants["BOTH_INTEGER"] = not (x.dtype.is_float or out.dtype.is_float)
         arguments = params.arguments() | {"stretch": stretch}
         local_size = (1,) if device.is_cpu else None
-        return ks.Plan([ks.Launch(built_in_source("reorder.cl"), "reorder", (items,), local_size, constants, arguments)])
+        return ks.Plan(
+            [ks.Launch(built_in_source("reorder.cl"), "reorder", (items,), local_size, constants, arguments)]
+        )
 
 
 @ks.hookimpl

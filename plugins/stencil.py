@@ -10,7 +10,15 @@ import selector_core as ks
 
 from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, SHAREABLE_CYCLES, worker_plan, worker_seconds
-from .support.slide import LINE_OFFSETS, LINES, can_slide, lines_packing, operand_type, slide_constants, slide_cycles
+from .support.slide import (
+    LINE_OFFSETS,
+    LINES,
+    can_slide,
+    lines_packing,
+    operand_type,
+    slide_constants,
+    slide_cycles,
+)
 
 _LARGEST_STRIDE = 4
 _WIDEST_BOX = 1024
@@ -57,7 +65,14 @@ class Stencil(ks.Kernel):
         offsets = (offsets + phase * blocking.row_pitch // stride_x + shift).astype(np.int32)
         constants = {
             **params.constants(blocking.width),
-            **slide_constants(params, variant["tile_rows"], variant["tile_vectors"], taps, stride_y, dilation_y if taps > 1 else 1),
+            **slide_constants(
+                params,
+                variant["tile_rows"],
+                variant["tile_vectors"],
+                taps,
+                stride_y,
+                dilation_y if taps > 1 else 1,
+            ),
             "STRIDE_X": stride_x,
         }
         arguments = params.arguments() | {
@@ -70,7 +85,9 @@ class Stencil(ks.Kernel):
             "line_count": offsets.size,
         }
         scratch = {"patch": (operand_type(params).c_name, blocking.patch_length)}
-        launch = worker_plan(built_in_source("stencil.cl"), device, math.prod(blocking.boxes), constants, arguments, scratch)
+        launch = worker_plan(
+            built_in_source("stencil.cl"), device, math.prod(blocking.boxes), constants, arguments, scratch
+        )
         return lines_packing(params, device, 1, along_y=True) + ks.Plan([], tables={"line_offsets": offsets}) + launch
 
 
@@ -88,7 +105,10 @@ class _Blocking:
 
         self.box_rows = even_part(height, variant["box_rows"], rows)
         self.box_pixels = min(even_part(length, max(_WIDEST_BOX, 4 * window_x), vectors * width), length)
-        staged_rows, staged_pixels = (self.box_rows - 1) * stride_y + window_y, self.box_pixels + (window_x - 1) // stride_x
+        staged_rows, staged_pixels = (
+            (self.box_rows - 1) * stride_y + window_y,
+            self.box_pixels + (window_x - 1) // stride_x,
+        )
         self.row_pitch = stride_x * (ks.round_up(staged_pixels, width) + width)
         self.plane_pitch = staged_rows * self.row_pitch
         planes = params.group_inputs * filter_depth

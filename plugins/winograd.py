@@ -8,7 +8,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import FLOAT_TYPES, OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
+from .support import FLOAT_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, packing_plan, worker_plan, worker_seconds
 from .support.tile import PANELS, RegisterTile, pixel_pitch
 from .support.transforms import Transform, transform_constants
@@ -39,14 +39,25 @@ class Winograd(ks.Kernel):
         return None
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
-        for transforms, vectors in itertools.product(_transform_choices(params), RegisterTile.vector_counts(params, device)):
+        for transforms, vectors in itertools.product(
+            _transform_choices(params), RegisterTile.vector_counts(params, device)
+        ):
             tile = RegisterTile.of(params, device, vectors)
             outputs = {f"outputs_{letter}": axis.outputs for letter, axis in zip("zyx", transforms, strict=True)}
             tiles = math.prod(_tile_counts(params, transforms))
             for job_tiles in sorted({min(tile.rows * passes, tiles) for passes in (2, 3, 4, 6, 9)}):
-                splits = {1, min(tile.panels(params), device.compute_units)} if tiles < 4 * job_tiles * device.compute_units else {1}
+                splits = (
+                    {1, min(tile.panels(params), device.compute_units)}
+                    if tiles < 4 * job_tiles * device.compute_units
+                    else {1}
+                )
                 for feature_jobs in sorted(splits):
-                    variant = {**outputs, "tile_vectors": vectors, "job_tiles": job_tiles, "feature_jobs": feature_jobs}
+                    variant = {
+                        **outputs,
+                        "tile_vectors": vectors,
+                        "job_tiles": job_tiles,
+                        "feature_jobs": feature_jobs,
+                    }
                     if _Blocking(params, device, variant).spectra_bytes <= LARGEST_SCRATCH_BYTES:
                         yield variant
 
@@ -56,7 +67,9 @@ class Winograd(ks.Kernel):
         z, y, x = blocking.transforms
         tiles = math.prod(blocking.tiles) / blocking.tile_jobs
         passes = math.ceil(tiles / tile.rows)
-        pass_cycles = channels * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + 20 * ks.ceil_div(channels, blocking.chunk)
+        pass_cycles = channels * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + 20 * ks.ceil_div(
+            channels, blocking.chunk
+        )
         multiplying = points * blocking.job_panels * passes * pass_cycles
 
         features = blocking.job_panels * tile.panel_width
@@ -69,11 +82,21 @@ class Winograd(ks.Kernel):
 
         axes = sum(axis.taps > 1 for axis in blocking.transforms)
         per_vector = points * (0.5 + 0.15 * sum(axis.points for axis in blocking.transforms if axis.taps > 1))
-        transforming = tiles * per_vector * (ks.ceil_div(channels, tile.width) * 1.3 + features / tile.width * 0.7) * spills
+        transforming = (
+            tiles * per_vector * (ks.ceil_div(channels, tile.width) * 1.3 + features / tile.width * 0.7) * spills
+        )
         strip = min(blocking.strip_tiles, ks.ceil_div(blocking.tiles[3], params.dilation[-1]))
         staged = (strip - 1) * x.outputs + x.points
-        staging = z.points * y.points * (moving_cycles(params.input, tile.width, channels, staged, params.dilation[-1]) + 4 * staged)
-        writing = z.outputs * y.outputs * moving_cycles(params.output, tile.width, features, strip * x.outputs, params.dilation[-1])
+        staging = (
+            z.points
+            * y.points
+            * (moving_cycles(params.input, tile.width, channels, staged, params.dilation[-1]) + 4 * staged)
+        )
+        writing = (
+            z.outputs
+            * y.outputs
+            * moving_cycles(params.output, tile.width, features, strip * x.outputs, params.dilation[-1])
+        )
         moving = tiles / strip * (staging + writing + points * (10 + 3 * axes) + 200)
         cycles = max(multiplying, streaming) + 0.2 * min(multiplying, streaming) + transforming + moving
         return worker_seconds(device, blocking.jobs, cycles, params.nbytes / 2)
@@ -88,21 +111,27 @@ class Winograd(ks.Kernel):
         results_row = blocking.strip_tiles * x.outputs * block_features
         offsets = np.dot(list(np.ndindex(z.taps, y.taps, x.taps)), patch_pitches)
         taps = np.stack([offsets, np.arange(params.taps)], axis=1).astype(np.int32)
-        constants = params.constants(tile.width) | tile.constants | transform_constants(blocking.transforms, params.real_type)
+        constants = (
+            params.constants(tile.width) | tile.constants | transform_constants(blocking.transforms, params.real_type)
+        )
         constants |= {"OPERAND": real, "DILATED_X": params.dilation[-1] > 1}
-        arguments = params.arguments() | _packed_arguments(blocking) | {
-            "tiles": (blocking.tiles[0], 1, *blocking.tiles[1:]),
-            "tile_jobs": blocking.tile_jobs,
-            "feature_jobs": blocking.feature_jobs,
-            "job_panels": blocking.job_panels,
-            "strip_tiles": blocking.strip_tiles,
-            "chunk": blocking.chunk,
-            "patch_pitch": patch_pitches,
-            "point_pitch": blocking.point_pitch,
-            "results_pitch": (y.outputs * results_row, results_row, block_features),
-            "taps": ks.Pointer("taps", "int"),
-            "panels": PANELS,
-        }
+        arguments = (
+            params.arguments()
+            | _packed_arguments(blocking)
+            | {
+                "tiles": (blocking.tiles[0], 1, *blocking.tiles[1:]),
+                "tile_jobs": blocking.tile_jobs,
+                "feature_jobs": blocking.feature_jobs,
+                "job_panels": blocking.job_panels,
+                "strip_tiles": blocking.strip_tiles,
+                "chunk": blocking.chunk,
+                "patch_pitch": patch_pitches,
+                "point_pitch": blocking.point_pitch,
+                "results_pitch": (y.outputs * results_row, results_row, block_features),
+                "taps": ks.Pointer("taps", "int"),
+                "panels": PANELS,
+            }
+        )
         scratch = {
             "patch": (real, z.points * patch_pitches[0]),
             "spectra": (real, blocking.points * blocking.point_pitch),
@@ -111,7 +140,12 @@ class Winograd(ks.Kernel):
             "verdicts": ("ulong", 2 * blocking.job_tiles),
         }
         launch = worker_plan(built_in_source("winograd.cl"), device, blocking.jobs, constants, arguments, scratch)
-        return tile.packing(params, device) + _packing(params, device, blocking) + ks.Plan([], tables={"taps": taps}) + launch
+        return (
+            tile.packing(params, device)
+            + _packing(params, device, blocking)
+            + ks.Plan([], tables={"taps": taps})
+            + launch
+        )
 
 
 class _Blocking:

@@ -43,9 +43,7 @@ FUNCTIONS = {
     "leaky_relu": _Function("where(v < 0, slope * v, v)", slope=0.01),
     "prelu": _Function("where(v < 0, slopes * v, v)"),
     "elu": _Function("where(v > 0, v, alpha * expm1(v))", alpha=1),
-    "selu": _Function(
-        "scale * where(v > 0, v, alpha * expm1(v))", alpha=1.6732632423543772, scale=1.0507009873554805
-    ),
+    "selu": _Function("scale * where(v > 0, v, alpha * expm1(v))", alpha=1.6732632423543772, scale=1.0507009873554805),
     "sigmoid": _Function("1 / (1 + exp(-v))"),
     "hardsigmoid": _Function(
         "where(slope * v + shift < 0, 0, where(slope * v + shift > 1, 1, slope * v + shift))",
@@ -121,6 +119,11 @@ class Activation:
         """Whether it maps integers to integers, so that an int32 output need not pass through float."""
         whole = all(math.isinf(value) or value.is_integer() for value in self.parameters)
         return FUNCTIONS[self.name].exact and whole
+
+    @property
+    def is_algebraic(self) -> bool:
+        """Whether it only adds, multiplies and compares, so that every device and NumPy agree on each bit."""
+        return not re.search(r"/|(?<!where)(?<=\w)\(", FUNCTIONS[self.name].formula)
 
     def opencl(self, real: DType, slopes: str = "") -> str:
         """An expression in the vector `v`; `slopes` is the expression for PReLU's slopes."""

@@ -61,7 +61,12 @@ class ConvBnParams(Params):
         if not self.intermediate:
             return self.conv.outputs
         statistics = dict.fromkeys(["mean", "inverse_deviation"], self._per_feature)
-        return {**self.conv.outputs, **statistics, "conv_output": self.intermediate, "normalized": self.intermediate}
+        return {
+            **self.conv.outputs,
+            **statistics,
+            "conv_output": self.intermediate,
+            "normalized": self.intermediate,
+        }
 
     @property
     def operations(self) -> int:
@@ -102,7 +107,9 @@ class ConvBnParams(Params):
     def __str__(self) -> str:
         training = self.intermediate and (write_tensor(self.intermediate, self.conv.output.packed()) or True)
         epsilon = self.epsilon != DEFAULT_EPSILON and repr(self.epsilon)
-        return write_line(self.operation, **self.conv.fields(), shift=self.has_shift, epsilon=epsilon, training=training)
+        return write_line(
+            self.operation, **self.conv.fields(), shift=self.has_shift, epsilon=epsilon, training=training
+        )
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

@@ -181,6 +181,7 @@ class ConvParams(Params):
         quantized = self.epilogue.quantized
         return super().constants(width) | {
             "SUM": self.sum_type.c_name,
+            "EXACT_OUTPUT": self.real_type is DType.I32,
             "INTEGER_SUMS": self.is_integer,
             "TRANSPOSED": self.transposed,
             "HAS_ZERO_POINTS": bool(quantized and quantized.zero_points),
@@ -196,7 +197,9 @@ class ConvParams(Params):
         if self.local:
             arguments["position_pitch"] = weights.pitches[2:-axes]
             pitches = (*weights.pitches[:2], *weights.pitches[-axes:])
-            weights = TensorDesc.strided(weights.dtype, (*weights.shape[:2], *self.kernel_size), pitches, weights.offset)
+            weights = TensorDesc.strided(
+                weights.dtype, (*weights.shape[:2], *self.kernel_size), pitches, weights.offset
+            )
         arguments["weights"] = Operand("weights", weights.flipped(range(2, 2 + axes)) if self.flip else weights)
         if zero_points := self.parameters.get("weight_zero_points"):
             arguments["weight_zero_points"] = Operand("weight_zero_points", zero_points)
@@ -206,7 +209,6 @@ class ConvParams(Params):
         return {
             **self.weights_constants(width),
             **self.epilogue.constants(self.real_type),
-            "EXACT_OUTPUT": self.real_type is DType.I32,
             "PADDING_MODE": f"PAD_{self.padding_mode.upper()}",
             "LOCAL_FILTERS": self.local,
         }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .device_info import DeviceInfo
@@ -27,6 +27,7 @@ class Kernel(ABC):
     key: ParamsKey
     operation: str = "conv"
     api_version: int = 1  # the plugin API that it was written for
+    examples: Sequence[str] = ()  # problem lines for the conformance suite, beside those that it draws
 
     def decline(self, params: Any, device: DeviceInfo) -> str | None:
         """Why it cannot do this problem, with the offending value; None promises a correct result."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .tensors import DType, Layout
@@ -62,13 +62,13 @@ class DeviceFeature(enum.Flag):
 class ParamsKey:
     """A kernel lists what it supports, a problem what it uses; both list what they need of the device."""
 
-    input_types: Collection[DType] = ()
-    weights_types: Collection[DType] = ()
-    output_types: Collection[DType] = ()
-    input_layouts: Collection[Layout] = ()
-    output_layouts: Collection[Layout] = ()
-    features: Collection[enum.Flag] = ()
-    device_features: Collection[DeviceFeature] = ()
+    input_types: Iterable[DType] = ()
+    weights_types: Iterable[DType] = ()
+    output_types: Iterable[DType] = ()
+    input_layouts: Iterable[Layout] = ()
+    output_layouts: Iterable[Layout] = ()
+    features: Iterable[enum.Flag] = ()
+    device_features: Iterable[DeviceFeature] = ()
 
     def __post_init__(self) -> None:
         for name, members in vars(self).items():

@@ -77,8 +77,9 @@ class Fields:
     """The fields of a line, to be taken one by one. Letter case and spacing do not matter."""
 
     def __init__(self, line: str) -> None:
-        words = re.sub(r"\s*([=:,+(])\s*|\s+(?=\))", r"\1", line.lower().replace("\N{MULTIPLICATION SIGN}", "x"))
-        self.operation, *fields = re.sub(r"(?<=\d)\s*x\s*(?=\d)", "x", words).split() or [""]
+        text = line.lower().lstrip("\N{BYTE ORDER MARK}").replace("\N{MULTIPLICATION SIGN}", "x")
+        text = re.sub(r" ?([=:,+]) ?", r"\1", " ".join(text.split()))
+        self.operation, *fields = re.sub(r"(?<=\d) ?x ?(?=\d)", "x", text).split() or [""]
         self._values: dict[str, str] = {}
         self._known: list[str] = []
         for field in fields:

@@ -15,6 +15,8 @@ import pluggy
 from . import hooks
 from .kernel import PLUGIN_API_VERSION, Kernel
 from .key import ParamsKey
+from .line import Fields
+from .params import Params
 
 _OWN_PACKAGE = "kernel-selector"
 
@@ -52,7 +54,11 @@ class Registry:
             manager.add_hookspecs(hooks)
             manager.register(load_plugin(), name)
             manager.check_pending()
-            callers = manager.hook.register_kernels, manager.hook.register_operations, manager.hook.register_runtimes
+            callers = (
+                manager.hook.register_kernels,
+                manager.hook.register_operations,
+                manager.hook.register_runtimes,
+            )
             kernels, operations, runtimes = ([item for items in call() for item in items] for call in callers)
             if not (kernels or operations or runtimes):
                 raise ValueError("it registers nothing; is @hookimpl missing from register_kernels?")
@@ -74,14 +80,39 @@ class Registry:
             raise TypeError(f"register_kernels returned {kernel!r}; expected instances of Kernel")
         if kernel.api_version != PLUGIN_API_VERSION:
             raise ValueError(f"it is for plugin API {kernel.api_version}; this is API {PLUGIN_API_VERSION}")
-        if not re.fullmatch(r"[a-z][a-z0-9_-]*", kernel.name):
-            raise ValueError(f"its name is {kernel.name!r}; expected lower-case letters, digits, _ and -")
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", kernel.name):
+            raise ValueError(f"its name is {kernel.name!r}; expected a letter, then letters, digits, _ and -")
         if not isinstance(kernel.key, ParamsKey):
             raise TypeError(f"its key is {kernel.key!r}; expected a ParamsKey")
-        if kernel.name in self.kernels:
-            raise ValueError(f"the name {kernel.name!r} is taken by package {self.packages[kernel.name]}")
+        self.check_name_is_free(kernel.name)
         self.kernels[kernel.name] = kernel
         self.packages[kernel.name] = package
+
+    def spelling(self, name: str) -> str:
+        """A name as its plugin spells it, since users may type it in any letter case."""
+        known = [*self.kernels, *(plugin.name for plugin in self.broken)]
+        return next((each for each in known if each.lower() == name.strip().lower()), name.strip())
+
+    def check_name_is_free(self, name: str) -> None:
+        if package := self.packages.get(self.spelling(name)):
+            raise ValueError(f"the name {name!r} is taken by package {package}")
+
+    def kernel(self, name: str) -> Kernel:
+        if name not in self.kernels:
+            raise ValueError(f"there is no kernel {name!r}; expected one of {', '.join(sorted(self.kernels))}")
+        return self.kernels[name]
+
+    def operation(self, name: str) -> Any:
+        if name not in self.operations:
+            raise ValueError(f"the operation is {name!r}; expected one of {', '.join(self.operations)}")
+        return self.operations[name]
+
+    def parse(self, line: str) -> Params:
+        """The Params that print as `line`."""
+        fields = Fields(line)
+        params: Params = self.operation(fields.operation).params.from_fields(fields)
+        fields.refuse_leftovers()
+        return params
 
     def report(self, broken: BrokenPlugin) -> None:
         """Warn about a broken plugin, once."""

@@ -46,9 +46,15 @@ def with_reorders(plan: Plan, adapted: Params, original: Params) -> Plan:
     return replace(
         plan,
         steps=[*before, *(step.renamed(copies) for step in plan.steps), *after],
-        scratch={**plan.scratch, **{copy: len(ours[name].span) * ours[name].dtype.size for name, copy in copies.items()}},
+        scratch={
+            **plan.scratch,
+            **{copy: len(ours[name].span) * ours[name].dtype.size for name, copy in copies.items()},
+        },
         # Kernels may count on zeros in the features that only fill up an aligned layout.
-        cleared=[*plan.cleared, *(copy for name, copy in copies.items() if len(ours[name].span) > ours[name].size)],
+        cleared=[
+            *plan.cleared,
+            *(copy for name, copy in copies.items() if len(ours[name].span) > ours[name].size),
+        ],
     )
 
 

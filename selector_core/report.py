@@ -19,8 +19,9 @@ class Candidate:
     reason: str  # why it was chosen, passed over or refused
     seconds: float = math.inf  # estimated, with its helpers
     variant: Variant = field(default_factory=dict)
-    plan: Plan = field(default_factory=lambda: Plan([]), repr=False)
+    plan: Plan = field(default_factory=lambda: Plan([]), repr=False, compare=False)
     helpers: tuple[str, ...] = ()  # the kernels of its delegated steps, such as reorders
+    packed_bytes: int = 0  # of its packed weights
     error: Exception | None = None  # set if the plugin is broken
 
     @property

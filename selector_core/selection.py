@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from .device_info import DeviceInfo, estimate_seconds
 from .kernel import LAST_RESORT, Kernel, Variant
+from .line import write_line
 from .params import Params
 from .plan import Delegate, Plan
 from .registry import BrokenPlugin, Registry, installed
@@ -36,14 +35,18 @@ class Options:
     ) -> Options:
         return cls(_names(kernel, "kernel"), _names(deny, "deny"), bool(allow_reorder), packs_every_call)
 
+    def __str__(self) -> str:
+        lists = {"kernel": ",".join(self.force), "deny": ",".join(sorted(self.deny))}
+        return write_line("", **lists, no_reorder=not self.allow_reorder, one_shot=self.packs_every_call).strip()
+
 
 @dataclass(frozen=True)
 class Selector:
     device: DeviceInfo
     options: Options = field(default_factory=Options)
     registry: Registry = field(default_factory=installed)
-    # Finds, among a kernel's candidates, the one that was measured to be the fastest for a problem.
-    tuned: Callable[[Selector, Params], Candidate | None] | None = None
+    # Given a problem and the default, finds the candidate that was measured to be the fastest.
+    tuned: Callable[[Selector, Params, Candidate], Candidate | None] | None = None
     failed: Mapping[str, Exception] = field(default_factory=dict)  # kernels that did not compile
 
     def select(self, params: Params) -> Report:
@@ -59,7 +62,7 @@ class Selector:
         others = [_passed_over(other, winner) for other in candidates if other.name != winner.name or other.error]
         return Report(params, self.device, winner.name, (winner, *others), self.options.force)
 
-    def candidates(self, kernel: Kernel, params: Params) -> Iterator[Candidate]:
+    def candidates(self, kernel: Kernel, params: Params, only: Variant | None = None) -> Iterator[Candidate]:
         """A kernel's variants for a problem, cheapest first; or else one refusal, with its reason."""
         if kernel.name in self.options.deny:
             yield Candidate(kernel.name, False, "denied by the caller")
@@ -67,7 +70,13 @@ class Selector:
         try:
             if kernel.name in self.failed:
                 raise self.failed[kernel.name]
-            yield from self._ask(kernel, params)
+            adapted = adapt(params, kernel.key, self.options.allow_reorder)
+            reason = refusal(kernel, adapted, self.device)
+            variants = [] if reason else [v for v in ranked_variants(kernel, adapted, self.device) if only in (None, v)]
+            if not variants:
+                yield Candidate(kernel.name, False, reason or "has no variant for this problem")
+            for variant in variants:
+                yield self.candidate(kernel, adapted, variant, params)
         except UnsupportedError as error:
             yield Candidate(kernel.name, False, f"needs {error.report.params}, which no kernel accepts")
         except Exception as error:
@@ -76,38 +85,31 @@ class Selector:
                 self.registry.report(broken)
             yield Candidate(kernel.name, False, str(broken), error=error)
 
-    def _ask(self, kernel: Kernel, params: Params) -> Iterator[Candidate]:
-        adapted = adapt(params, kernel.key, self.options.allow_reorder)
-        missing = kernel.key.missing(adapted.required_key(), self.device.features)
-        reason = f"lacks {', '.join(missing)}" if missing else kernel.decline(adapted, self.device)
-        variants = [] if reason else list(kernel.variants(adapted, self.device))
-        if not variants:
-            yield Candidate(kernel.name, False, reason or "has no variant for this problem")
-        costs = [float(kernel.cost(adapted, self.device, variant)) for variant in variants]
-        if not all(cost >= 0 for cost in costs):
-            raise ValueError(f"cost returned {min(costs)}; expected seconds")
-        for seconds, variant in sorted(zip(costs, variants, strict=True), key=operator.itemgetter(0)):
-            plan = with_reorders(kernel.plan(adapted, self.device, variant), adapted, params)
-            yield self._resolve(kernel.name, variant, plan, seconds)
-
-    def _resolve(self, name: str, variant: Variant, plan: Plan, seconds: float) -> Candidate:
-        """Hand the plan's delegated steps to their best kernels, and add up the cost."""
+    def candidate(self, kernel: Kernel, params: Params, variant: Variant, original: Params | None = None) -> Candidate:
+        """One variant's plan, with its delegated steps, such as reorders from `original`, given to their best kernels."""
+        seconds = kernel.cost(params, self.device, variant)
+        plan = with_reorders(kernel.plan(params, self.device, variant), params, original or params)
+        packed_bytes = sum(plan.packed.values())
         if self.options.packs_every_call:
             seconds += sum(estimate_seconds(self.device, 0, 2 * nbytes) for nbytes in plan.packed.values())
             plan = plan.packing_every_call()
         inner = replace(self, options=replace(self.options, force=()))
-        parts = [replace(plan, steps=[], packing=[replace(launch, kernel=name) for launch in plan.packing])]
+        whole = replace(plan, steps=[], packing=[replace(launch, kernel=kernel.name) for launch in plan.packing])
         helpers = []
         for index, step in enumerate(plan.steps):
             if isinstance(step, Delegate):
                 helper = inner.select(step.params).winner
-                parts.append(helper.plan.nested(f"step{index}.", step.buffers))
+                whole += helper.plan.nested(f"step{index}.", step.buffers)
                 helpers += [helper.name, *helper.helpers]
                 seconds += helper.seconds
             else:
-                parts.append(Plan([replace(step, kernel=name)]))
-        whole = functools.reduce(operator.add, parts)
-        return Candidate(name, True, "", seconds, dict(variant), whole, tuple(helpers))
+                whole += Plan([replace(step, kernel=kernel.name)])
+        return Candidate(kernel.name, True, "", seconds, dict(variant), whole, tuple(helpers), packed_bytes)
+
+    def offered(self, kernel: Kernel, params: Params, variant: Variant) -> Candidate | None:
+        """The candidate for a variant, if the kernel may run the problem and lists that variant for it."""
+        candidate = next(self.candidates(kernel, params, only=variant))
+        return candidate if candidate.accepted else None
 
     def _winner(self, params: Params, ranked: list[Candidate]) -> Candidate | None:
         accepted = {candidate.name: candidate for candidate in ranked if candidate.accepted}
@@ -116,7 +118,7 @@ class Selector:
         if not accepted:
             return None
         first, *_ = accepted.values()
-        tuned = self.tuned(self, params) if self.tuned else None
+        tuned = self.tuned(self, params, first) if self.tuned else None
         if tuned and tuned.name in ([first.name] if self.options.force else accepted):
             return replace(tuned, reason="measured to be the fastest")
         return replace(first, reason="forced" if self.options.force else "the lowest estimated time")
@@ -124,10 +126,33 @@ class Selector:
     def _check_names(self, params: Params) -> None:
         kernels, broken = self.registry.kernels, [plugin.name for plugin in self.registry.broken]
         forcible = [name for name, kernel in kernels.items() if kernel.operation == params.operation]
-        for argument, names, known in ("kernel", self.options.force, forcible), ("deny", self.options.deny, kernels):
+        for argument, names, known in (
+            ("kernel", self.options.force, forcible),
+            ("deny", self.options.deny, kernels),
+        ):
             for name in names:
                 if name not in known and name not in broken:
                     raise ValueError(f"{argument} names {name!r}; expected one of {', '.join(sorted(known))}")
+
+
+def refusal(kernel: Kernel, params: Params, device: DeviceInfo) -> str | None:
+    """Why a kernel cannot take a problem as it stands: by its key, or else by its own check."""
+    missing = kernel.key.missing(params.required_key(), device.features)
+    reason = f"lacks {', '.join(missing)}" if missing else kernel.decline(params, device)
+    if not isinstance(reason, str | None):
+        raise TypeError(f"decline returned {reason!r}; expected a reason or None")
+    return reason
+
+
+def ranked_variants(kernel: Kernel, params: Params, device: DeviceInfo) -> list[Variant]:
+    """Cheapest first, and in the kernel's own order where costs tie."""
+
+    def cost(variant: Variant) -> float:
+        if not (seconds := kernel.cost(params, device, variant)) >= 0:
+            raise ValueError(f"cost returned {seconds}; expected seconds")
+        return seconds
+
+    return sorted(kernel.variants(params, device), key=cost)
 
 
 def _passed_over(candidate: Candidate, winner: Candidate) -> Candidate:
@@ -150,4 +175,4 @@ def _names(names: str | Iterable[str] | None, argument: str) -> tuple[str, ...]:
     items = names.split(",") if isinstance(names, str) else list(names) if isinstance(names, Iterable) else [names]
     if not all(isinstance(item, str) for item in items):
         raise TypeError(f"{argument} is {names!r}; expected a kernel's name or a list of names")
-    return tuple(item.strip().lower() for item in items if item.strip())
+    return tuple(installed().spelling(item) for item in items if item.strip())

@@ -103,7 +103,9 @@ class Layout(enum.Enum):
         return self is not Layout.STRIDED and self.feature_alignment == 1
 
     def suits(self, rank: int) -> bool:
-        return self is not Layout.STRIDED and ("z" in self.value) == (rank == 5)
+        if self is Layout.STRIDED or (self.feature_alignment > 1 and not 3 <= rank <= 5):
+            return False
+        return ("z" in self.value) == (rank == 5)
 
     def axis_order(self, rank: int) -> tuple[int, ...]:
         """The axes of a [batch, features, *space] tensor, outermost first."""

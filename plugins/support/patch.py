@@ -89,10 +89,16 @@ class Patch:
         _, height, width = self.filter_size
         for phase in itertools.product(*(range(len(axis.phases)) for axis in self.axes)):
             along = [axis.phases[index] for axis, index in zip(self.axes, phase, strict=True)]
-            yield phase, [
-                (z * self.pitches[1] + y * self.pitches[2] + x * self.pitches[3], (kz * height + ky) * width + kx)
-                for (kz, z), (ky, y), (kx, x) in itertools.product(*along)
-            ]
+            yield (
+                phase,
+                [
+                    (
+                        z * self.pitches[1] + y * self.pitches[2] + x * self.pitches[3],
+                        (kz * height + ky) * width + kx,
+                    )
+                    for (kz, z), (ky, y), (kx, x) in itertools.product(*along)
+                ],
+            )
 
     def arguments(self, feature_jobs: int) -> dict[str, ks.Argument]:
         def with_features(sizes: tuple[int, ...], features: int) -> tuple[int, ...]:

@@ -52,7 +52,9 @@ class RegisterTile:
         constants = params.weights_constants(self.width) | {"TILE_VECTORS": self.vectors}
         source = ks.read_source("selector_kernels.include", "pack_panels.cl")
         launch = worker_plan(source, device, panels, constants, params.weights_arguments() | {"panels": PANELS})
-        return packing_plan(launch, panels=panels * params.taps * depth(params) * self.panel_width * params.sum_type.size)
+        return packing_plan(
+            launch, panels=panels * params.taps * depth(params) * self.panel_width * params.sum_type.size
+        )
 
 
 def depth(params: ks.ConvParams) -> int:

@@ -106,7 +106,11 @@ def transform_constants(transforms: tuple[Transform, ...], real: ks.DType) -> di
             "WINDOW_MAXIMUM": _macro(axis.points, windows),
         }
         constants |= {f"{name}_{letter}(from, from_step, to, to_step)": body for name, body in bodies.items()}
-        constants |= {f"TAPS_{letter}": axis.taps, f"POINTS_{letter}": axis.points, f"OUTPUTS_{letter}": axis.outputs}
+        constants |= {
+            f"TAPS_{letter}": axis.taps,
+            f"POINTS_{letter}": axis.points,
+            f"OUTPUTS_{letter}": axis.outputs,
+        }
     return constants
 
 

@@ -35,7 +35,9 @@ class Arrangement:
         return cls(tuple(range(rank)), rank)
 
     @classmethod
-    def of(cls, layout: Layout | None, rank: int, without: tuple[int, ...] = (), argument: str = "layout") -> Arrangement:
+    def of(
+        cls, layout: Layout | None, rank: int, without: tuple[int, ...] = (), argument: str = "layout"
+    ) -> Arrangement:
         layout = layout or Layout.planar(rank)
         if not layout.is_axis_order:
             raise ValueError(f"{argument} is {layout}, which a plain array cannot have; a Tensor carries its own")

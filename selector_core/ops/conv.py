@@ -10,6 +10,7 @@ import numpy as np
 from ..geometry import Padding, Sizes
 from ..report import Report
 from ..selection import Options
+from ..tuning.tuner import DEFAULT_BUDGET_SECONDS, TuningResult
 from .conv_arguments import read_arguments
 from .operands import to_numpy
 from .operator import Operator, shared_operator
@@ -36,7 +37,9 @@ class ConvOptions(TypedDict, total=False):
     device: Any
 
 
-def conv(x: Any, w: Any, bias: Any = None, *, residual: Any = None, out: Any = None, **options: Unpack[ConvOptions]) -> Any:
+def conv(
+    x: Any, w: Any, bias: Any = None, *, residual: Any = None, out: Any = None, **options: Unpack[ConvOptions]
+) -> Any:
     """`activation(correlation(x, w) + bias + residual)`, with the shapes of `torch.nn.functional`.
 
     x is [batch, channels, *space] in 1 to 3 dimensions, with or without the batch, and w is
@@ -99,6 +102,18 @@ class Conv:
         """Which kernel this call would use, and why not each of the others."""
         return self._operator.explain(call_inputs(x, residual), out)
 
+    def tune(
+        self,
+        x: Any,
+        residual: Any = None,
+        out: Any = None,
+        *,
+        budget: float = DEFAULT_BUDGET_SECONDS,
+        progress: bool = True,
+    ) -> TuningResult:
+        """Time this call's variants for about `budget` seconds, on buffers of their own, and store the winner."""
+        return self._operator.tune(call_inputs(x, residual), out, budget, progress)
+
     def _set_up(self, w: Any, bias: Any, options: ConvOptions, **form: Any) -> None:
         selection, device, rest = split_options(options, packs_every_call=False)
         settings, arrays = read_arguments(w, bias, **rest, **form)
@@ -120,7 +135,9 @@ def split_options(options: ConvOptions, packs_every_call: bool) -> tuple[Options
         known = ", ".join(ConvOptions.__annotations__)
         raise TypeError(f"unexpected argument {min(unknown)!r}; expected one of {known}")
     rest: dict[str, Any] = dict(options)
-    selection = Options.of(rest.pop("kernel", None), rest.pop("deny", ()), rest.pop("allow_reorder", True), packs_every_call)
+    selection = Options.of(
+        rest.pop("kernel", None), rest.pop("deny", ()), rest.pop("allow_reorder", True), packs_every_call
+    )
     return selection, rest.pop("device", None), rest
 
 

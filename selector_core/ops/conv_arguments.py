@@ -53,7 +53,11 @@ def read_arguments(
             raise TypeError(f"quantization is {quantization!r}; expected a Quantization")
         arrays |= quantization.tensors(features)
     settings = ConvSettings(
-        geometry=(("groups", groups), ("split", is_split), *((name, _frozen(name, v)) for name, v in shape.items())),
+        geometry=(
+            ("groups", groups),
+            ("split", is_split),
+            *((name, _frozen(name, v)) for name, v in shape.items()),
+        ),
         activations=activations,
         quantization=quantization and quantization.outline(),
         layout=None if layout is None else Layout.of(layout),
@@ -67,7 +71,9 @@ def read_arguments(
 def read_activation(activation: Any, features: int) -> tuple[tuple[Activation, ...], dict[str, np.ndarray]]:
     """A name, a (name, *parameters) tuple or a list of those, as a chain and its PReLU slopes."""
     chain, slopes = [], {}
-    for index, step in enumerate([] if activation is None else activation if isinstance(activation, list) else [activation]):
+    for index, step in enumerate(
+        [] if activation is None else activation if isinstance(activation, list) else [activation]
+    ):
         name, *values = step if isinstance(step, tuple) and step else (step,)
         if Activation.of(name).name == "prelu":
             given = to_numpy(values.pop(0) if values else 0.25, "the slopes of prelu")

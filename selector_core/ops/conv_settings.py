@@ -59,7 +59,9 @@ class ConvSettings:
     def _axes(self, forms: Mapping[str, Form]) -> tuple[Arrangement, int, tuple[int, ...]]:
         return _axes(forms["input"], forms["weights"], local=("local", True) in self.geometry)
 
-    def _output(self, bare: ConvParams, forms: Mapping[str, Form], axes: Arrangement) -> tuple[TensorDesc, dict[str, Form]]:
+    def _output(
+        self, bare: ConvParams, forms: Mapping[str, Form], axes: Arrangement
+    ) -> tuple[TensorDesc, dict[str, Form]]:
         shape = bare.output.shape
         if "output" in forms:
             output = axes.describe_like(forms["output"], "out", shape)
@@ -79,7 +81,9 @@ class ConvSettings:
         return output, {"output": tensor_form(output) if is_tensor else axes.form(output)}
 
     def _check_sums_fit(self, params: ConvParams) -> None:
-        is_centred = params.input.dtype is DType.I8 and not (self.quantization and self.quantization.quantized.zero_points)
+        is_centred = params.input.dtype is DType.I8 and not (
+            self.quantization and self.quantization.quantized.zero_points
+        )
         largest = self.largest_weight_sum * (128 if is_centred else 255)
         if params.is_integer and largest > _INT32_MAX:
             raise ValueError(f"w allows sums up to {largest}, which overflow int32; expected smaller or float weights")
@@ -90,7 +94,9 @@ def _axes(x: Form, w: Form, local: bool) -> tuple[Arrangement, int, tuple[int, .
     x_rank, w_rank = len(x.logical_shape), len(w.shape)
     if w_rank in (1, 2) and not local:
         if x_rank != w_rank:
-            raise ValueError(f"x has shape {x.logical_shape}; expected {w_rank} axes, like the plain filter w {w.shape}")
+            raise ValueError(
+                f"x has shape {x.logical_shape}; expected {w_rank} axes, like the plain filter w {w.shape}"
+            )
         return Arrangement(tuple(range(2, 2 + w_rank)), 2 + w_rank), 2 + w_rank, (0, 1)
     if w_rank not in ((4, 6, 8) if local else (3, 4, 5)):
         axes = "[out, in, *output size, *kernel]" if local else "two channel axes and a kernel"

@@ -89,7 +89,11 @@ def place(value: Any, name: str, device: Device) -> Placed:
         if not kind.is_usable_on(array, device):
             array = array.astype(array.dtype.newbyteorder("="), order="K")
             kind = NUMPY if device.shares_host_memory else _UPLOADED
-    return kind, array, (array.shape, array.strides, array.dtype, value.desc if isinstance(value, Tensor) else None)
+    return (
+        kind,
+        array,
+        (array.shape, array.strides, array.dtype, value.desc if isinstance(value, Tensor) else None),
+    )
 
 
 def place_output(out: Any, device: Device) -> Placed:

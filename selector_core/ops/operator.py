@@ -12,10 +12,11 @@ import numpy as np
 
 from ..params import Params
 from ..report import Report
-from ..runtime import Buffer, Device
+from ..runtime import Buffer, BuildError, Device
 from ..runtime.devices import default_device, find_device
 from ..runtime.executable import Executable
 from ..selection import Options
+from ..tuning.tuner import TuningResult, tune
 from . import operands
 from .arrangement import Form
 from .preparing import prepare
@@ -49,12 +50,17 @@ class Operator:
     """
 
     def __init__(
-        self, settings: Settings, options: Options, device: object, parameters: Mapping[str, np.ndarray] | None = None
+        self,
+        settings: Settings,
+        options: Options,
+        device: object,
+        parameters: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self._settings, self._options, self._parameters = settings, options, parameters or {}
         self._device = None if device is None else find_device(device)
         self._prepared: dict[Hashable, _Prepared] = {}
         self._shared: dict[Hashable, Any] = {}  # uploaded and packed weights, which many forms can use
+        self._failed: dict[str, Exception] = {}
         self._lock = threading.Lock()
 
     def __call__(self, inputs: Mapping[str, Any], out: Any = None) -> dict[str, Any]:
@@ -78,8 +84,13 @@ class Operator:
             if form.desc and nbytes > form.desc.nbytes:
                 device.write(buffers[name], np.zeros(nbytes, np.uint8))
 
-        if executable := prepared.executable:
-            executable.run(buffers)
+        if prepared.executable:
+            try:
+                prepared.executable.run(buffers)
+            except BuildError as error:  # the device refused a plugin's launch
+                self._failed[error.kernel] = error
+                self._prepared.clear()
+                return self(inputs, out)
 
         for name, _, form in prepared.results:
             result = results[name] if array is like else operands.hand_back(results[name], kind, like)
@@ -91,6 +102,16 @@ class Operator:
 
     def explain(self, inputs: Mapping[str, Any], out: Any = None) -> Report:
         return self._look_up(inputs, out)[2].report
+
+    def tune(self, inputs: Mapping[str, Any], out: Any, budget: float, progress: bool) -> TuningResult:
+        device, _, prepared = self._look_up(inputs, out)
+        if not prepared.report.candidates:
+            raise ValueError("the batch is empty; expected something to time")
+        result = tune(prepared.report.params, device, self._options, budget, progress)
+        self._prepared.clear()
+        self._shared.clear()
+        shared_operator.cache_clear()
+        return result
 
     def _look_up(self, inputs: Mapping[str, Any], out: Any) -> tuple[Device, dict[str, operands.Placed], _Prepared]:
         device = self._device or operands.home(next(iter(inputs.values()))) or default_device()
@@ -110,7 +131,7 @@ class Operator:
     def _prepare(self, forms: Mapping[str, Form], device: Device) -> _Prepared:
         kept_forms = {name: Form(a.shape, a.strides, a.dtype) for name, a in self._parameters.items()}
         params, results = self._settings.describe({**forms, **kept_forms})
-        report, executable = prepare(params, device, self._options)
+        report, executable = prepare(params, device, self._options, self._failed)
         given = []
         for name, tensor in params.tensors.items():
             if form := forms.get(name):
@@ -125,7 +146,9 @@ class Operator:
         device, buffers = executable.device, {}
         for name, tensor in params.parameters.items():
             if (device, name, tensor.dtype) not in self._shared:
-                kind, array, _ = operands.place(self._parameters[name].astype(tensor.dtype.numpy, copy=False), name, device)
+                kind, array, _ = operands.place(
+                    self._parameters[name].astype(tensor.dtype.numpy, copy=False), name, device
+                )
                 self._shared[device, name, tensor.dtype] = kind.buffer(array, device)
             buffers[name] = self._shared[device, name, tensor.dtype]
         if (device, executable.packing_key) not in self._shared:

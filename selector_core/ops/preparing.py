@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..params import Params
@@ -9,17 +10,17 @@ from ..report import Report
 from ..runtime import BuildError, Device
 from ..runtime.executable import Executable
 from ..selection import Options, Selector
+from ..tuning.lookup import tuned_candidate
 
 
-def prepare(params: Params, device: Device, options: Options) -> tuple[Report, Executable | None]:
+def prepare(
+    params: Params, device: Device, options: Options, failed: Mapping[str, Exception] | None = None
+) -> tuple[Report, Executable | None]:
     """The report, and the winner's executable if there is a winner."""
     if not any(tensor.size for tensor in params.outputs.values()):
         return Report(params, device.info, None, ()), None
-    for name, tensor in params.outputs.items():
-        if tensor.nbytes > device.info.max_allocation_bytes:
-            limit = f"{device.info.name} allows {device.info.max_allocation_bytes}"
-            raise ValueError(f"the {name} of shape {tensor.shape} takes {tensor.nbytes} bytes; {limit}")
-    selector = Selector(device.info, options)
+    device.check_fits(params)
+    selector = Selector(device.info, options, tuned=tuned_candidate, failed=failed or {})
     while True:
         report = selector.select(params)
         if report.chosen is None:

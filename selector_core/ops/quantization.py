@@ -50,7 +50,9 @@ class Quantization:
             "output_factors": np.asarray(factors),
             "residual_scale": np.asarray(1 if self.residual_scale is None else self.residual_scale, np.float32),
             "weight_zero_points": np.full(features, self.weight_zero_point),
-            **{f"{owner}_zero_point": getattr(self, f"{owner}_zero_point") for owner in ("input", "output", "residual")},
+            **{
+                f"{owner}_zero_point": getattr(self, f"{owner}_zero_point") for owner in ("input", "output", "residual")
+            },
         }
 
     def outline(self) -> Outline:

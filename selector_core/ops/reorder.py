@@ -35,7 +35,9 @@ def reorder(
         None if out_layout is None else Layout.of(out_layout, "out_layout"),
         None if out_dtype is None else DType.of(out_dtype, "out_dtype"),
     )
-    result: Tensor = shared_operator(settings, Options.of(kernel, packs_every_call=True), device)({"input": x}, out)["output"]
+    result: Tensor = shared_operator(settings, Options.of(kernel, packs_every_call=True), device)({"input": x}, out)[
+        "output"
+    ]
     return result
 
 

@@ -45,7 +45,9 @@ class Tensor:
         order = Layout.planar(len(sizes)) if layout is None else Layout.of(layout)
         offset = geometry.whole_number(offset, "offset", 0, most=math.inf)
         if pitches is None:
-            padded = TensorDesc.padded(dtype, sizes, order, geometry.pairs(0 if pads is None else pads, len(sizes), "pads"))
+            padded = TensorDesc.padded(
+                dtype, sizes, order, geometry.pairs(0 if pads is None else pads, len(sizes), "pads")
+            )
             self.desc = replace(padded, offset=padded.offset + offset)
         elif pads is None:
             steps = [geometry.whole_number(pitch, "a pitch", -math.inf, math.inf) for pitch in pitches]
@@ -88,6 +90,8 @@ class Tensor:
         blocks = ceil_div(desc.features, block)
         pitches = [*desc.pitches[:2], 1, *desc.pitches[2:]]
         blocked = np.lib.stride_tricks.as_strided(
-            flat[desc.offset :], (desc.batch, blocks, block, *desc.space), [pitch * flat.itemsize for pitch in pitches]
+            flat[desc.offset :],
+            (desc.batch, blocks, block, *desc.space),
+            [pitch * flat.itemsize for pitch in pitches],
         )
         return np.array(blocked.reshape(desc.batch, blocks * block, *desc.space)[:, : desc.features], dtype, order="C")

@@ -3,4 +3,13 @@
 from .interface import ArrayKind, Buffer, BuildError, Device, NoDeviceError, Runtime, StagingWarning
 from .program import Program
 
-__all__ = ["ArrayKind", "Buffer", "BuildError", "Device", "NoDeviceError", "Program", "Runtime", "StagingWarning"]
+__all__ = [
+    "ArrayKind",
+    "Buffer",
+    "BuildError",
+    "Device",
+    "NoDeviceError",
+    "Program",
+    "Runtime",
+    "StagingWarning",
+]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import sys
 from collections.abc import Callable, Iterator
 from ctypes import byref, c_char_p, c_size_t, c_uint, c_uint64, c_void_p
@@ -10,6 +11,8 @@ from ctypes import byref, c_char_p, c_size_t, c_uint, c_uint64, c_void_p
 _CL_DEVICE_TYPE_ALL = 0xFFFFFFFF
 _CL_DEVICE_NAME = 0x102B
 _CL_PROGRAM_BUILD_LOG = 0x1183
+# One misused built-in function brings dozens of these, which would bury the error.
+_OVERLOAD_NOTES = re.compile(r"^opencl-c\.h:.*: note: .*\n(?: .*\n)*", re.MULTILINE)
 
 
 def build_log(device_name: str, text: str) -> str:
@@ -27,7 +30,7 @@ def build_log(device_name: str, text: str) -> str:
             log = _text(opencl.clGetProgramBuildInfo, program, device, _CL_PROGRAM_BUILD_LOG)
             opencl.clReleaseProgram(program)
             opencl.clReleaseContext(context)
-            return log
+            return _OVERLOAD_NOTES.sub("", log)
     return f"(no log: OpenCL does not list {device_name})"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import dpctl
@@ -17,7 +17,7 @@ from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from .build_log import build_log
 from .host_arrays import allocate_host, host_bytes
-from .interface import Buffer, BuildError, Device
+from .interface import Buffer, BuildError, Device, Launcher
 from .program import Program
 
 _CACHED_PROGRAMS = 512
@@ -47,7 +47,7 @@ class DpctlDevice(Device):
             return host_bytes(buffer[1], nbytes).copy()
         return np.frombuffer(_slice(buffer, nbytes).copy_to_host(), np.uint8)
 
-    def build(self, program: Program) -> Callable[[Mapping[str, Buffer]], None]:
+    def build(self, program: Program) -> Launcher:
         compiled = _compile(self.queue.sycl_context, self.queue.sycl_device, program.text)
         # dpctl hands out a null kernel for an unknown name, which crashes the process when launched.
         if not compiled.has_sycl_kernel(program.entry):
@@ -132,6 +132,9 @@ def _slice(buffer: Buffer, nbytes: int) -> Any:
     memory, start = buffer
 
     class Part:
-        __sycl_usm_array_interface__ = memory.__sycl_usm_array_interface__ | {"shape": (nbytes,), "offset": start}
+        __sycl_usm_array_interface__ = memory.__sycl_usm_array_interface__ | {
+            "shape": (nbytes,),
+            "offset": start,
+        }
 
     return dpctl.memory.as_usm_memory(Part())

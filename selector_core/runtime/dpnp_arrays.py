@@ -36,7 +36,10 @@ class _Dpnp(ArrayKind):
         if not isinstance(device, dpctl_device.DpctlDevice) or not dpctl_device.builds_opencl_c(array.sycl_device):
             return False
         theirs, ours = array.sycl_queue, device.queue
-        return theirs is ours or (theirs.sycl_context, theirs.sycl_device) == (ours.sycl_context, ours.sycl_device)
+        return theirs is ours or (theirs.sycl_context, theirs.sycl_device) == (
+            ours.sycl_context,
+            ours.sycl_device,
+        )
 
     def address(self, array: dpnp.ndarray) -> int:
         return int(array.data.ptr)
@@ -48,7 +51,13 @@ class _Dpnp(ArrayKind):
         return self._locate(array, device)
 
     def allocate(
-        self, like: dpnp.ndarray, device: Device, nbytes: int, shape: Shape, strides: Shape, dtype: np.dtype[Any]
+        self,
+        like: dpnp.ndarray,
+        device: Device,
+        nbytes: int,
+        shape: Shape,
+        strides: Shape,
+        dtype: np.dtype[Any],
     ) -> tuple[dpnp.ndarray, Buffer]:
         array = dpnp.ndarray(shape, dtype, strides=strides, usm_type=like.usm_type, sycl_queue=like.sycl_queue)
         return array, self._locate(array, device)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..plan import JOB_COUNTER, Launch, Plan
 from ..tensors import round_up
-from .interface import Buffer, BuildError, Device
+from .interface import Buffer, BuildError, Device, Launcher
 from .program import Program, assemble
 
 _ALIGNMENT = 128
@@ -24,13 +24,15 @@ class Executable:
         for_packing = {JOB_COUNTER, *parameters, *plan.tables, *plan.packed}
         packing = [self._build(launch, for_packing) for launch in plan.packing]
         steps = [self._build(launch, {*for_packing, *tensors, *plan.scratch}) for launch in plan.launches]
-        self._packing = [run for _, run in packing]
-        self._steps = [run for _, run in steps]
+        self._packing = [(launch.kernel, run) for launch, (_, run) in zip(plan.packing, packing, strict=True)]
+        self._steps = [(launch.kernel, run) for launch, (_, run) in zip(plan.launches, steps, strict=True)]
         # Executables with equal keys make the same packed buffers of the same weights.
         self.packing_key = (
             tuple(program for program, _ in packing),
             tuple(plan.packed.items()),
-            tuple(plan.tables[name].tobytes() for program, _ in packing for name in program.buffers if name in plan.tables),
+            tuple(
+                plan.tables[name].tobytes() for program, _ in packing for name in program.buffers if name in plan.tables
+            ),
         )
         self._scratch_starts = {JOB_COUNTER: 0}
         self._workspace_bytes = _ALIGNMENT
@@ -40,9 +42,7 @@ class Executable:
 
     def pack(self, parameters: Mapping[str, Buffer]) -> dict[str, Buffer]:
         packed = {name: self.device.allocate(nbytes) for name, nbytes in self.plan.packed.items()}
-        buffers = {**self.workspace(), **parameters, **packed}
-        for launch in self._packing:
-            launch(buffers)
+        _launch_all(self._packing, {**self.workspace(), **parameters, **packed})
         return packed
 
     def run(self, buffers: Mapping[str, Buffer]) -> None:
@@ -50,8 +50,7 @@ class Executable:
         buffers = {**self.workspace(), **buffers}
         for name in self.plan.cleared:
             self.device.write(buffers[name], np.zeros(self.plan.scratch[name], np.uint8))
-        for launch in self._steps:
-            launch(buffers)
+        _launch_all(self._steps, buffers)
 
     def workspace(self) -> dict[str, Buffer]:
         """The tables and scratch. All of a thread's calls share one block, which so stays in the cache."""
@@ -65,7 +64,7 @@ class Executable:
                 kept.workspace, kept.nbytes = block, self._workspace_bytes
         return {name: (memory, start + offset) for name, offset in self._scratch_starts.items()} | self._tables
 
-    def _build(self, launch: Launch, known: Collection[str]) -> tuple[Program, Callable[[Mapping[str, Buffer]], None]]:
+    def _build(self, launch: Launch, known: Collection[str]) -> tuple[Program, Launcher]:
         try:
             program = assemble(launch, self.device.info, self.device.shares_host_memory)
             if unknown := [name for name in program.buffers if name not in known]:
@@ -75,3 +74,12 @@ class Executable:
             failure = error if isinstance(error, BuildError) else BuildError(f"{launch.entry}: {error!r}")
             failure.kernel = launch.kernel
             raise failure from error.__cause__
+
+
+def _launch_all(launchers: list[tuple[str, Launcher]], buffers: Mapping[str, Buffer]) -> None:
+    for kernel, launch in launchers:
+        try:
+            launch(buffers)
+        except BuildError as error:
+            error.kernel = kernel
+            raise

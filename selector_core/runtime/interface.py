@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..device_info import DeviceInfo
+from ..params import Params
 from ..tensors import Shape
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 # An object that owns memory, and a position in it in bytes. On a device that shares the host's memory
 # the position is a plain address. A tuple, as several are made on every call.
 Buffer = tuple[Any, int]
+# Runs a program to its end, on buffers by name.
+Launcher = Callable[[Mapping[str, Buffer]], None]
 
 
 class BuildError(RuntimeError):
@@ -56,8 +59,14 @@ class Device(ABC):
         """A flat array of the bytes in a buffer."""
 
     @abstractmethod
-    def build(self, program: Program) -> Callable[[Mapping[str, Buffer]], None]:
-        """Compile a program, and return a function that runs it to the end on named buffers."""
+    def build(self, program: Program) -> Launcher:
+        """Compile a program, or raise BuildError."""
+
+    def check_fits(self, params: Params) -> None:
+        for name, tensor in params.tensors.items():
+            if (nbytes := tensor.span.stop * tensor.dtype.size) > self.info.max_allocation_bytes:
+                limit = f"{self.info.name} allows {self.info.max_allocation_bytes}"
+                raise ValueError(f"the {name} of shape {tensor.shape} takes {nbytes} bytes; {limit}")
 
     def upload(self, array: np.ndarray) -> Buffer:
         buffer = self.allocate(array.nbytes)

@@ -73,13 +73,19 @@ class _Arguments:
             case Operand():
                 return f"Tensor {name};", self._tensor(value)
             case Pointer():
-                return f"global {value.c_type}* {name};", f"(global {value.c_type}*)({self._start(value.buffer)})"
+                return (
+                    f"global {value.c_type}* {name};",
+                    f"(global {value.c_type}*)({self._start(value.buffer)})",
+                )
             case tuple() if len(value) <= 5:
                 return f"Axes {name};", _braces(["0"] * (5 - len(value)) + [self._long(item) for item in value])
             case int() | np.integer():
                 return f"long {name};", self._long(value)
             case float():
-                return f"float {name};", f"as_float((int){self._long(np.float32(value).view(np.int32).item())})"
+                return (
+                    f"float {name};",
+                    f"as_float((int){self._long(np.float32(value).view(np.int32).item())})",
+                )
         raise BuildError(f"argument {name} is {value!r}; expected an int, float, tuple, Operand or Pointer")
 
     def _long(self, value: int) -> str:

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test compare benchmark docs
+
+demo: .venv/demo.installed
+	$(BIN)/python examples/resnet18.py $(if $(value IMAGE),"$$IMAGE_PATH")
+demo: export IMAGE_PATH := $(value IMAGE)
+
+test: .venv/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+# The tests that need PyTorch, ONNX or a downloaded model.
+compare: .venv/test.installed .venv/demo.installed .venv/peers.installed
+	$(BIN)/pytest --numprocesses auto tests/peers
+
+benchmark: .venv/peers.installed .venv/dpnp.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites the parts of the docs that come from the code.
+docs: .venv/test.installed
+	$(BIN)/python -m docs.generate
+
+.venv/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv

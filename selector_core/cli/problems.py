@@ -1,0 +1,177 @@
+"""The commands that take a problem line."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..ops.preparing import prepare
+from ..params import Params
+from ..plan import Launch
+from ..registry import installed
+from ..report import Candidate, Report, format_seconds
+from ..runtime.devices import find_device
+from ..runtime.program import assemble
+from ..selection import Options
+from ..tuning import store, tuner
+from ..tuning.measuring import Bench, Measurement
+from .output import AsJson, DeviceName, finite, print_json, print_table, print_text
+
+Problem = Annotated[
+    list[str], typer.Argument(help='For example: "conv x=1x64x56x56 w=64x64x3x3 padding=1 bias act=relu".')
+]
+Force = Annotated[list[str] | None, typer.Option("--kernel", help="Use this kernel.")]
+Deny = Annotated[list[str] | None, typer.Option(help="Do not use this kernel.")]
+Reorder = Annotated[bool, typer.Option(help="Allow copies to another layout.")]
+OneShot = Annotated[bool, typer.Option("--one-shot", help="As a function call, which packs the weights each time.")]
+
+
+def explain(
+    problem: Problem,
+    source: Annotated[bool, typer.Option("--source", help="Also print the generated programs.")] = False,
+    kernel: Force = None,
+    deny: Deny = None,
+    reorder: Reorder = True,
+    one_shot: OneShot = False,
+    device: DeviceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the kernels for a problem, with each refusal's reason and the winner's launches."""
+    target = find_device(device)
+    report, _ = prepare(_params(problem), target, _options(kernel, deny, reorder, one_shot))
+    plan = report.winner.plan if report.chosen else None
+    launches = (
+        [] if plan is None else [(True, each) for each in plan.packing] + [(False, each) for each in plan.launches]
+    )
+
+    def text(launch: Launch) -> str:
+        return assemble(launch, target.info, target.shares_host_memory).text
+
+    if as_json:
+        described = [
+            {"kernel": each.kernel, "entry": each.entry, "packing": is_packing}
+            | {"global_size": each.global_size, "local_size": each.local_size}
+            | ({"source": text(each)} if source else {})
+            for is_packing, each in launches
+        ]
+        candidates = [_describe(candidate) for candidate in report.candidates]
+        print_json(_heading(report) | {"chosen": report.chosen, "candidates": candidates, "launches": described})
+    else:
+        print_text(f"{report.params} on {report.device.name}\n")
+        print_table(Report.COLUMNS, report.rows(), highlighted=0 if report.chosen else None)
+        if plan:
+            print_text(f"\n{report.chosen} {report.winner.settings}\n")
+            rows = [
+                [
+                    each.entry,
+                    "once" if is_packing else "each call",
+                    each.global_size,
+                    each.local_size or "any",
+                ]
+                + [each.arguments.get("jobs", "")]
+                for is_packing, each in launches
+            ]
+            print_table(["launch", "runs", "global size", "local size", "jobs"], rows)
+        for _, each in launches if source else ():
+            print_text(f"\n// ---- {each.entry} ----\n{text(each)}")
+    if report.candidates and not report.chosen:
+        raise typer.Exit(1)
+
+
+def bench(
+    problem: Problem,
+    kernel: Force = None,
+    deny: Deny = None,
+    reorder: Reorder = True,
+    one_shot: OneShot = False,
+    device: DeviceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check and time every kernel that accepts a problem."""
+    params, target = _params(problem), find_device(device)
+    report, _ = prepare(params, target, _options(kernel, deny, reorder, one_shot))
+    accepted = [
+        report.winner,
+        *(candidate for candidate in report.candidates[1:] if candidate.accepted and not kernel),
+    ]
+    measurements = sorted(map(Bench(params, target).measure, accepted), key=lambda each: each.seconds)
+    if as_json:
+        print_json(
+            _heading(report) | {"chosen": report.chosen, "candidates": [_measured(params, m) for m in measurements]}
+        )
+    else:
+        print_text(f"{params} on {report.device.name}\n")
+        _print_measurements(params, measurements, report.winner)
+
+
+def tune(
+    problem: Problem,
+    budget: Annotated[float, typer.Option(help="Seconds to spend on trying variants.")] = tuner.DEFAULT_BUDGET_SECONDS,
+    kernel: Force = None,
+    deny: Deny = None,
+    reorder: Reorder = True,
+    one_shot: OneShot = False,
+    device: DeviceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time a problem's variants, and store the fastest for later calls."""
+    params = _params(problem)
+    result = tuner.tune(params, find_device(device), _options(kernel, deny, reorder, one_shot), budget, not as_json)
+    if as_json:
+        ends = {"default": _measured(params, result.default), "winner": _measured(params, result.winner)}
+        tried = {
+            "candidates": [_measured(params, each) for each in result.measurements],
+            "untried": result.untried,
+        }
+        print_json({"problem": str(params), "chosen": result.chosen, "file": str(store.default_path())} | ends | tried)
+    else:
+        shown = [each for rank, each in enumerate(result.measurements) if rank < 10 or each.rejection]
+        _print_measurements(params, shown, result.winner.candidate)
+        print_text(f"\n{result}")
+
+
+def _params(words: list[str]) -> Params:
+    params = installed().parse(" ".join(words))
+    if not any(tensor.size for tensor in params.outputs.values()):
+        raise ValueError(f"{params} has an empty output, so no kernel runs")
+    return params
+
+
+def _options(kernel: list[str] | None, deny: list[str] | None, reorder: bool, one_shot: bool) -> Options:
+    return Options.of(",".join(kernel or ()), ",".join(deny or ()), reorder, one_shot)
+
+
+def _heading(report: Report) -> dict[str, Any]:
+    return {"problem": str(report.params), "device": report.device.name}
+
+
+def _describe(candidate: Candidate) -> dict[str, Any]:
+    names = "name", "accepted", "reason", "variant", "helpers"
+    return {name: getattr(candidate, name) for name in names} | {"estimated_seconds": finite(candidate.seconds)}
+
+
+def _measured(params: Params, measurement: Measurement) -> dict[str, Any]:
+    seconds = finite(measurement.seconds)
+    rates = {
+        "gflops": seconds and params.operations / seconds / 1e9,
+        "gbps": seconds and params.nbytes / seconds / 1e9,
+    }
+    return _describe(measurement.candidate) | {
+        "seconds": seconds,
+        **rates,
+        "rejection": measurement.rejection or None,
+    }
+
+
+def _print_measurements(params: Params, measurements: list[Measurement], chosen: Candidate) -> None:
+    rows = []
+    for each in measurements:
+        row = _measured(params, each)
+        figures = (
+            ["", "", ""]
+            if each.rejection
+            else [format_seconds(each.seconds), f"{row['gflops']:.1f}", f"{row['gbps']:.1f}"]
+        )
+        estimate = format_seconds(each.candidate.seconds) if row["estimated_seconds"] else ""
+        rows.append([each.candidate.label, *figures, estimate, each.rejection or each.candidate.settings])
+    highlighted = next((index for index, each in enumerate(measurements) if each.candidate == chosen), None)
+    print_table(["kernel", "time", "GFLOP/s", "GB/s", "estimate", "variant"], rows, highlighted)

@@ -1,0 +1,180 @@
+"""The conformance suite: cases from a kernel's own claims, run in a process that may crash."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import shlex
+import time
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..kernel import Kernel, Variant
+from ..params import Params
+from ..registry import installed
+from ..runtime import BuildError
+from ..runtime.devices import find_device
+from ..selection import Selector, ranked_variants, refusal
+from .cases import Case, CaseMaker, claims
+from .operation import Operation
+from .trial import Fault, Trial
+
+_CASE_SECONDS = 120
+_SHRINKING_SECONDS = 40
+
+
+@dataclass(frozen=True)
+class Failure:
+    fault: str
+    problem: str = ""  # the smallest that was found to fail
+    variant: Variant | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kernel: str
+    cases: int
+    failure: Failure | None
+    untried: tuple[str, ...] = ()  # claims of its key that no case which it accepted used
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None
+
+    def __str__(self) -> str:
+        if self.failure is None:
+            note = f"\nIt accepted no case with: {', '.join(self.untried)}" if self.untried else ""
+            return f"{self.kernel} passed {self.cases} cases{note}"
+        lines = [f"{self.kernel} FAILED: it {self.failure.fault}"]
+        if self.failure.variant:
+            lines.append(f"Variant: {dict(self.failure.variant)}")
+        if self.failure.problem:
+            lines.append(f"kernel-selector check {self.kernel} --problem {shlex.quote(self.failure.problem)}")
+        return "\n".join(lines)
+
+
+def assert_conforms(kernel: str | Kernel, **options: Any) -> None:
+    """`check` for a pytest test."""
+    __tracebackhide__ = True
+    if not (outcome := check(kernel, **options)).passed:
+        raise AssertionError(str(outcome))
+
+
+def check(
+    kernel: str | Kernel,
+    *,
+    problems: Sequence[str] = (),
+    device: str | None = None,
+    seed: int = 0,
+    extra_forms: int = 6,
+    on_case: Callable[[], object] = lambda: None,
+) -> Outcome:
+    """Hold a kernel, installed or not, to the accuracy contract and to its buffers.
+
+    Args:
+        problems: lines to check in every variant, instead of the derived cases.
+        seed, extra_forms: which problems are drawn, and how many forms beyond those that cover the key.
+    """
+    registry = installed()
+    if isinstance(kernel, str):
+        name = registry.spelling(kernel)
+        if name not in registry.kernels and (broken := [plugin for plugin in registry.broken if plugin.name == name]):
+            return Outcome(name, 0, Failure(f"is {broken[0]}"))
+        kernel = registry.kernel(name)
+    operation = registry.operation(kernel.operation)
+    maker = CaseMaker(kernel, operation, find_device(device).info, seed)
+    cases: Iterable[Case] = [case for line in problems or kernel.examples for case in maker.given(registry.parse(line))]
+    if not problems:
+        cases = itertools.chain(cases, maker.cases(extra_forms))
+
+    count, covered = 0, set[str]()
+    with _Sandbox(kernel, operation, device) as sandbox:
+        for count, case in enumerate(cases, 1):
+            if fault := sandbox.fault(case):
+                return Outcome(kernel.name, count, _shrunk(case, fault, maker, sandbox))
+            covered |= claims(case.params.required_key())
+            on_case()
+    if count == 0:
+        return Outcome(kernel.name, 0, Failure("accepted no case; list problems that it takes in its `examples`"))
+    return Outcome(kernel.name, count, None, () if problems else tuple(sorted(maker.untried - covered)))
+
+
+def _shrunk(case: Case, fault: str, maker: CaseMaker, sandbox: _Sandbox) -> Failure:
+    deadline, tried = time.monotonic() + _SHRINKING_SECONDS, {case.params}
+    is_shrinking = True
+    while is_shrinking and case.draws:
+        is_shrinking = False
+        for draws in case.draws.simpler():
+            smaller = maker.case_from(draws, case.variant)
+            if smaller is None or smaller.params in tried or time.monotonic() > deadline:
+                continue
+            tried.add(smaller.params)
+            if its_fault := sandbox.fault(smaller):
+                case, fault, is_shrinking = smaller, its_fault, True
+                break
+    return Failure(fault, str(case.params), case.variant)
+
+
+class _Sandbox:
+    """Runs cases in another process, and starts a new one after a crash."""
+
+    def __init__(self, kernel: Kernel, operation: Operation, device: str | None) -> None:
+        self._judge = functools.partial(_judge, kernel, operation, device)
+        self._pool: Any = None
+
+    def fault(self, case: Case) -> str | None:
+        import loky
+
+        self._pool = self._pool or loky.ProcessPoolExecutor(1, initializer=_silence_crash_reports)
+        try:
+            return self._pool.submit(self._judge, case.params, case.variant).result(_CASE_SECONDS)  # type: ignore[no-any-return]
+        except loky.process_executor.TerminatedWorkerError:
+            fault = "crashes: it reads or writes outside its buffers, or takes them to be aligned"
+        except TimeoutError:
+            fault = f"does not finish within {_CASE_SECONDS} s"
+        self.__exit__()
+        return fault
+
+    def __enter__(self) -> _Sandbox:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+        self._pool = None
+
+
+def _silence_crash_reports() -> None:
+    import faulthandler
+
+    faulthandler.disable()
+
+
+def _judge(
+    kernel: Kernel, operation: Operation, device_name: str | None, params: Params, variant: Variant
+) -> str | None:
+    device = find_device(device_name)
+    try:
+        refusal(kernel, params, device.info)
+        ranked_variants(kernel, params, device.info)
+        trial = Trial(params, Selector(device.info).candidate(kernel, params, variant).plan, device)
+    except BuildError as error:
+        return f"does not build: {error}"
+    except Exception:
+        return f"raises:\n{traceback.format_exc()}"
+    return _first_fault(trial, operation, params)
+
+
+def _first_fault(trial: Trial, operation: Operation, params: Params) -> str | None:
+    for kind in operation.data_kinds(params):
+        data = operation.data(params, kind)
+        try:
+            trial.judge(data, operation.reference(params, data, kind))
+            trial.run_fenced(data)
+        except Fault as fault:
+            return f"{fault}, on {kind} data"
+        except BuildError as error:
+            return f"does not launch: {error}"
+    return None

@@ -1,0 +1,1 @@
+"""Measuring a problem's variants, and the file that remembers the winners."""

@@ -1,0 +1,78 @@
+"""Timing candidates on buffers of their own, after checking their results."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..kernel import LAST_RESORT
+from ..params import Params
+from ..registry import installed
+from ..report import Candidate
+from ..runtime import BuildError, Device
+from ..runtime.executable import Executable
+from ..testing.fenced_memory import filled_bytes, values_in
+
+_ROUND_SECONDS = 0.02
+# A launch cannot be interrupted, and a last resort could take minutes over more than this.
+_LAST_RESORT_OPERATIONS = 10**9
+
+
+@dataclass(frozen=True)
+class Measurement:
+    candidate: Candidate
+    seconds: float = math.inf
+    rejection: str = ""  # why it has no time
+
+
+class Bench:
+    """One problem's data and expected results, on a device."""
+
+    def __init__(self, params: Params, device: Device) -> None:
+        self._params, self._device = params, device
+        device.check_fits(params)
+        operation = installed().operation(params.operation)
+        kind = operation.data_kinds(params)[0]
+        data = operation.data(params, kind)
+        self._expected = operation.reference(params, data, kind)
+        self._inputs = {name: filled_bytes(params.tensors[name], 0xFF, values) for name, values in data.items()}
+
+    def measure(self, candidate: Candidate) -> Measurement:
+        if candidate.seconds == LAST_RESORT and self._params.operations > _LAST_RESORT_OPERATIONS:
+            return Measurement(candidate, rejection="not run: a last resort, on a problem this large")
+        try:
+            run = self.checked_runner(candidate)
+        except (BuildError, WrongResultError) as error:
+            return Measurement(candidate, rejection=str(error))
+        return Measurement(candidate, time_round(run))
+
+    def checked_runner(self, candidate: Candidate) -> Callable[[], None]:
+        params, device = self._params, self._device
+        executable = Executable(candidate.plan, device, params.parameters, params.tensors)
+        # New buffers each time, or one candidate's output would hide the next one's gaps.
+        blanks = {name: filled_bytes(tensor, 0x7A) for name, tensor in params.outputs.items()}
+        buffers = {name: device.upload(content) for name, content in (self._inputs | blanks).items()}
+        buffers |= executable.pack(buffers)
+        executable.run(buffers)
+        for name, tensor in params.outputs.items():
+            got = values_in(device.read(buffers[name], blanks[name].size), tensor)
+            if mismatch := self._expected[name].mismatch(got):
+                raise WrongResultError(f"a wrong {name}: {mismatch}")
+        return lambda: executable.run(buffers)
+
+
+class WrongResultError(RuntimeError):
+    pass
+
+
+def time_round(run: Callable[[], None]) -> float:
+    """The median of a short burst of runs."""
+    times: list[float] = []
+    while sum(times) < _ROUND_SECONDS or (len(times) < 3 and sum(times) < 10 * _ROUND_SECONDS):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

@@ -1,0 +1,145 @@
+"""The tuning file: readable JSON with a format version, replaced whole under a lock."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+FORMAT = 1
+PATH_VARIABLE = "KERNEL_SELECTOR_TUNING_FILE"
+
+Key = tuple[str, str, str, str]
+
+
+class TuningWarning(UserWarning):
+    """The tuning file could not be read or written. Results stay right."""
+
+
+class NewerFormatError(ValueError):
+    """A later release wrote the file, so this one must neither use it nor replace it."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    problem: str
+    device: str
+    driver: str
+    options: str  # the force and deny lists, and the like, that it was tuned under
+    kernel: str
+    variant: Mapping[str, int]
+    source: str  # a digest of the programs
+    seconds: float
+
+    @property
+    def key(self) -> Key:
+        return self.problem, self.device, self.driver, self.options
+
+
+# Entries that could not be saved still serve this process.
+_unsaved: dict[Key, Entry] = {}
+
+
+def default_path() -> Path:
+    return Path(
+        os.environ.get(PATH_VARIABLE) or platformdirs.user_cache_path("kernel-selector") / "tuning.json"
+    ).expanduser()
+
+
+def read(path: Path) -> dict[Key, Entry]:
+    """The entries of a file, or ValueError with what is wrong with it."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from None
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise NewerFormatError(f"{path} has format {version}; this release reads up to {FORMAT}")
+    if version != FORMAT or not isinstance(content.get("entries"), list):
+        raise ValueError(f'{path} is not a tuning file; expected an object with "format": {FORMAT} and "entries"')
+    entries = [_entry(fields, f"entry {number} of {path}") for number, fields in enumerate(content["entries"], 1)]
+    return {entry.key: entry for entry in entries}
+
+
+def current() -> Mapping[Key, Entry]:
+    """The entries in force. A damaged file counts as empty, with one warning."""
+    path = default_path()
+    try:
+        status = path.stat()
+    except OSError:
+        return _unsaved
+    return {**_read_or_warn(path, status.st_ino, status.st_mtime_ns, status.st_size), **_unsaved}
+
+
+def remember(entry: Entry) -> None:
+    try:
+        merge(default_path(), [entry])
+        _unsaved.pop(entry.key, None)
+    except (OSError, NewerFormatError) as error:
+        _unsaved[entry.key] = entry
+        _warn_once(default_path(), f"tuning results last only for this process: {error}")
+
+
+def merge(path: Path, entries: Iterable[Entry]) -> None:
+    """Add entries to a file. They replace those with the same key."""
+    import filelock
+
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not path.stat().st_mode & 0o222:
+        raise PermissionError(f"{path} is read-only")
+    with filelock.FileLock(path.with_name(f".{path.name}.lock")):
+        merged = _read_or_set_aside(path) | {entry.key: entry for entry in entries}
+        content = {"format": FORMAT, "entries": [dataclasses.asdict(merged[key]) for key in sorted(merged)]}
+        draft = path.with_name(f".{path.name}.new")
+        draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        draft.replace(path)
+
+
+def _read_or_set_aside(path: Path) -> dict[Key, Entry]:
+    try:
+        return read(path) if path.exists() else {}
+    except NewerFormatError:
+        raise
+    except ValueError as error:
+        names = (path.with_name(f"{path.name}.damaged{number or ''}") for number in range(10**6))
+        kept = path.rename(next(name for name in names if not name.exists()))
+        _warn_once(path, f"{error}. It is kept as {kept}")
+        return {}
+
+
+@functools.lru_cache(maxsize=1)
+def _read_or_warn(path: Path, *version: int) -> dict[Key, Entry]:
+    try:
+        return read(path)
+    except (OSError, ValueError) as error:
+        _warn_once(path, f"ignoring the tuning file: {error}")
+        return {}
+
+
+_warned_of: set[Path] = set()
+
+
+def _warn_once(path: Path, message: str) -> None:
+    if path.resolve() not in _warned_of:
+        _warned_of.add(path.resolve())
+        warnings.warn(message, TuningWarning, stacklevel=2)
+
+
+def _entry(fields: Any, where: str) -> Entry:
+    types = {field.name: str for field in dataclasses.fields(Entry)} | {
+        "variant": dict,
+        "seconds": (int, float),
+    }
+    for name, expected in types.items():
+        if not isinstance(fields, dict) or not isinstance(fields.get(name), expected):  # type: ignore[arg-type]
+            raise ValueError(f"{where} has no valid {name!r}")
+    return Entry(**{name: fields[name] for name in types})

@@ -1,0 +1,15 @@
+import pytest
+
+from selector_core.ops.operator import shared_operator
+from selector_core.registry import installed
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """The installed registry, with whatever a test adds taken out again afterwards."""
+    registry = installed()
+    for name, value in vars(registry).items():
+        monkeypatch.setattr(registry, name, value.copy())
+    shared_operator.cache_clear()
+    yield registry
+    shared_operator.cache_clear()

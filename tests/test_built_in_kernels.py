@@ -1,0 +1,77 @@
+"""The built-in kernels against the conformance suite, and against an independent float64 convolution."""
+
+from dataclasses import replace
+
+import dpctl
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import selector_core as ks
+from selector_core.runtime.dpctl_device import DpctlDevice
+
+from .helpers import accepting_kernels, assert_close, channels_last, contract_bound, correlate, normal
+
+
+def test_conforms(built_in_kernel):
+    ks.testing.assert_conforms(built_in_kernel, extra_forms=2)
+
+
+@pytest.mark.parametrize("kernel", ["reference", "direct", "winograd", "depthwise", "stencil"])
+@settings(max_examples=25)
+@given(
+    batch=st.integers(1, 3),
+    channels=st.integers(1, 40),
+    features=st.integers(1, 40),
+    size=st.tuples(st.integers(1, 24), st.integers(1, 40)),
+    padding=st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=2, max_size=2),
+    spread=st.sampled_from([0, 1, 8]),
+    seed=st.integers(0, 99),
+)
+def test_holds_the_accuracy_contract(kernel, batch, channels, features, size, padding, spread, seed):
+    assume(all(n + sum(pads) >= 3 for n, pads in zip(size, padding, strict=True)))
+    groups, features = (channels, channels) if kernel == "depthwise" else (1, features)
+    x = normal(batch, channels, *size, seed=seed) * np.exp(spread * normal(*size, seed=seed))
+    w = normal(features, channels // groups, 3, 3, seed=seed)
+    y = ks.conv(x, w, padding=padding, groups=groups, kernel=kernel)
+    error = np.abs(y - correlate(x, w, groups, padding=padding))
+    assert np.all(error <= 1e-4 * contract_bound(x, w, groups, padding=padding))
+
+
+@pytest.mark.parametrize("channels", [1, 64, 500])
+@pytest.mark.parametrize("step", [2, 4, 15])
+def test_winograd_on_equal_channels_and_one_tap(channels, step):
+    """Every addition rounds the same way, and the bound is as small as it can be."""
+    rng = np.random.default_rng(step)
+    plane = (
+        rng.choice([-1, 1], (40, 48)) * np.where(rng.random((40, 48)) < 0.25, step, 1) * rng.uniform(0.9, 1, (40, 48))
+    )
+    x = np.broadcast_to(plane.astype(np.float32), (1, channels, 40, 48)).copy()
+    w = (np.eye(9).reshape(9, 1, 3, 3) * rng.uniform(1, 2, (9, 1, 1, 1))).astype(np.float32).repeat(channels, 1)
+    error = np.abs(ks.Conv(w, kernel="winograd")(x) - correlate(x, w))
+    assert np.all(error <= 1e-4 * contract_bound(x, w))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_non_finite_weight_reaches_only_its_feature(value):
+    x, w = np.ones((1, 20, 9, 9), np.float32), np.ones((20, 20, 3, 3), np.float32)
+    w[3, 5, 0, 1] = value
+    np.testing.assert_allclose(ks.conv(x, w, kernel="winograd"), correlate(x, w), rtol=1e-5)
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 64])
+@pytest.mark.parametrize(("kernel", "groups"), [("direct", 1), ("winograd", 1), ("depthwise", 72), ("stencil", 72)])
+def test_other_vector_widths_and_core_counts(vector_bytes, kernel, groups):
+    device = DpctlDevice(dpctl.SyclQueue("opencl:cpu"))
+    device.info = replace(device.info, vector_bytes=vector_bytes, compute_units=7)
+    x, w = normal(2, 72, 19, 37), normal(72, 72 // groups, 3, 3)
+    assert_close(ks.conv(x, w, groups=groups, kernel=kernel, device=device), correlate(x, w, groups))
+
+
+@pytest.mark.parametrize("order", [np.ascontiguousarray, channels_last])
+def test_the_defaults_are_the_fast_kernels(order):
+    x = order(normal(1, 64, 56, 56))
+    assert accepting_kernels(x, normal(64, 64, 3, 3), padding=1)[0] == "winograd"
+    assert accepting_kernels(x, normal(64, 64, 1, 1))[0] == "direct"
+    assert accepting_kernels(x, normal(64, 1, 3, 3), groups=64)[0] in ("depthwise", "stencil")
