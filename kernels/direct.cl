@@ -1,86 +1,134 @@
 // Direct convolution in register tiles, plain or transposed.
 //
-// A job is a box of output pixels and a range of one group's features. It stages the box's input as a patch,
-// multiplies tiles of its pixels with panels of weights into `results`, [b][z][y][x][block of features], and
-// writes those out. Transposed, each pixel of the box stands for one output of each phase of the stride.
+// A job is a box of output pixels and a range of one group's features. It stages the box's input as a patch, unless
+// the input can serve as one (IN_PLACE), and multiplies tiles of its pixels with panels of weights. Where the output
+// keeps features together a tile is written at once; else it waits in `results`, [b][z][y][x][block of features],
+// to be transposed. In a transposed convolution each pixel of the box stands for one output of each phase.
 #include "jobs.h"
 #include "patch.h"
 #include "tile.h"
 
-// Where a pixel has its window in the patch, in words, and its sums in the results.
 typedef struct {
-    int window, result;
+    int window;      // where it starts in the patch, in words
+    int b, z, y, x;  // its first output, within the box
+    long target;     // where that is stored, from the box's first: in the output, or in the results
 } Pixel;
 
-// Some of the filter's taps, and how far their sums lie from a pixel's first. A plain convolution has one.
-typedef struct {
-    int first_tap, taps, result;
-} Phase;
+#define IS_TRANSPOSING(args) ((args)->output.unit_axis == AXIS_X)
+
+INLINE long result_offset(const Args* args, Axes at) {
+    const Axes pitch = args->results_pitch;
+    return at.b * pitch.b + at.z * pitch.z + at.y * pitch.y + at.x * pitch.x + at.f;
+}
 
 INLINE int list_pixels(const Args* args, Box box, global Pixel* pixels) {
-    const Axes pitch = args->results_pitch, spread = args->spread;
+    const Axes spread = args->spread;
     int count = 0;
     for (long b = 0; b < box.size.b; b++)
         for (long z = 0; z < box.size.z; z++)
             for (long y = 0; y < box.size.y; y++)
-                for (long x = 0; x < box.size.x; x++)
-                    pixels[count++] = (Pixel){
-                        window_offset(args, b, z, y, x) / CHANNELS_PER_WORD,
-                        b * pitch.b + z * spread.z * pitch.z + y * spread.y * pitch.y + x * spread.x * pitch.x};
+                for (long x = 0; x < box.size.x; x++) {
+                    const Axes at = {b, 0, z * spread.z, y * spread.y, x * spread.x};
+                    const long target = IS_TRANSPOSING(args) ? result_offset(args, at) : position(args->output, at);
+                    pixels[count++] = (Pixel){(ulong)window_offset(args, b, z, y, x) / CHANNELS_PER_WORD, b, at.z, at.y, at.x, target};
+                }
     // The last tile is filled with repeats.
     for (int i = count; i < count + TILE_ROWS; i++) pixels[i] = pixels[count - 1];
     return count;
 }
 
-INLINE void multiply_panel(const Args* args, global const word* patch, global const Pixel* pixels, int count,
-                           Phase phase, global const vword* panel, global accum* results) {
-    global const Tap* taps = (global const Tap*)args->taps + phase.first_tap;
-    for (int first = 0; first < count; first += TILE_ROWS) {
-        global const word* windows[TILE_ROWS];
-        UNROLL for (int row = 0; row < TILE_ROWS; row++) windows[row] = patch + pixels[first + row].window;
-        const Tile tile = convolve_tile(args, windows, taps, phase.taps, panel);
-        FOR_EACH_SUM(row, v, TILE_ROWS)
-            ((global vaccum*)(results + phase.result + pixels[first + row].result))[v] = tile.sums[row][v];
-    }
+INLINE Axes output_of(Axes first, global const Pixel* pixel) {
+    return (Axes){first.b + pixel->b, first.f, first.z + pixel->z, first.y + pixel->y, first.x + pixel->x};
 }
 
-INLINE void write_box(const Args* args, Box box, long first_feature, int features, global const accum* results) {
-#define FIRST(axis) (box.first.axis * args->spread.axis)
-#define COUNT(axis) min(box.size.axis * args->spread.axis, args->output.size.axis - FIRST(axis))
-    const Axes pitch = args->results_pitch;
+INLINE bool is_output(const Args* args, Axes at) {
+    return !TRANSPOSED || (at.z < args->output.size.z && at.y < args->output.size.y && at.x < args->output.size.x);
+}
+
+// `first` is the box's first output for this phase and panel.
+INLINE void write_tile(const Args* args, const Tile* tile, global const Pixel* pixels, Axes first, long features) {
+    if (features >= PANEL_WIDTH) {
+        Terms terms[TILE_VECTORS];
+        UNROLL for (int v = 0; v < TILE_VECTORS; v++) terms[v] = load_terms(args, features_from((Axes){.f = first.f + v * WIDTH}, WIDTH));
+        UNROLL for (int row = 0; row < TILE_ROWS; row++) {
+            Axes at = output_of(first, pixels + row);
+            if (!is_output(args, at)) continue;
+            // The pixel's place in the output is already known.
+            Args placed = *args;
+            placed.output.data += (position(args->output, (Axes){first.b, 0, first.z, first.y, first.x}) + pixels[row].target) * ELEMENT_BYTES(args->output);
+            placed.output.pitch = (Axes){.f = args->output.pitch.f};
+            UNROLL for (int v = 0; v < TILE_VECTORS; v++, at.f += WIDTH) finish(&placed, terms[v], features_from(at, WIDTH), tile->sums[row][v]);
+        }
+        return;
+    }
+    Tile spilled;
+    FOR_EACH_SUM(row, v, TILE_ROWS) spilled.sums[row][v] = tile->sums[row][v];
+    NO_UNROLL for (int v = 0; v * WIDTH < features; v++, first.f += WIDTH)
+        NO_UNROLL for (int row = 0; row < TILE_ROWS; row++) {
+            const Axes at = output_of(first, pixels + row);
+            if (is_output(args, at)) write_output(args, features_from(at, features - v * WIDTH), spilled.sums[row][v]);
+        }
+}
+
+INLINE void write_results(const Args* args, Box box, Axes first, int features) {
+#define COUNT(axis) min(box.size.axis * args->spread.axis, args->output.size.axis - first.axis)
     for (long b = 0; b < box.size.b; b++)
         for (long z = 0; z < COUNT(z); z++)
-            for (long y = 0; y < COUNT(y); y++) {
-                const Axes first = {box.first.b + b, first_feature, FIRST(z) + z, FIRST(y) + y, FIRST(x)};
-                write_row(args, first, 1, COUNT(x), features, results + b * pitch.b + z * pitch.z + y * pitch.y, pitch.x);
+            for (long y = 0; y < COUNT(y); y++)
+                write_row(args, (Axes){first.b + b, first.f, first.z + z, first.y + y, first.x}, 1, COUNT(x), features,
+                          OWN(args, results) + result_offset(args, (Axes){b, 0, z, y, 0}), args->results_pitch.x);
+}
+
+// Computes `features` features of a box whose first output is `first`, starting with the weights at `panels`.
+NO_INLINE void convolve_block(const Args* given, global const word* patch, global const Pixel* all_pixels, int count,
+                              Axes first, int features, global const vword* panels, global accum* results) {
+    RECEIVE_ARGS(given);
+    for (long index = 0; index < args->phase_count; index++) {
+        const Phase phase = ((global const Phase*)args->phases)[index];
+        global const Stretch* stretches = (global const Stretch*)args->stretches + phase.first_stretch;
+        global const Pixel* pixels = all_pixels;
+        for (int done = 0; done < count; done += TILE_ROWS, pixels += TILE_ROWS) {
+            global const vword* panel = panels;
+            for (int f = 0; f < features; f += PANEL_WIDTH, panel += args->panel_vectors) {
+                global const word* windows[TILE_ROWS];
+                UNROLL for (int row = 0; row < TILE_ROWS; row++) windows[row] = patch + pixels[row].window;
+                const Tile tile = convolve_tile(windows, stretches, phase.stretches, args->stretch_depth, panel);
+                if (!IS_TRANSPOSING(args)) {
+                    const Axes at = {first.b, first.f + f, first.z + phase.z, first.y + phase.y, first.x + phase.x};
+                    write_tile(args, &tile, pixels, at, features - f);
+                    continue;
+                }
+                global accum* to = results + result_offset(args, (Axes){0, f, phase.z, phase.y, phase.x});
+                FOR_EACH_SUM(row, v, TILE_ROWS) ((global vaccum*)(to + pixels[row].target))[v] = tile.sums[row][v];
             }
+        }
+    }
 }
 
 WORKER direct(PARAMETERS) {
     const Args args = ARGS;
-    global operand* patch = OWN(&args, patch);
-    global accum* results = OWN(&args, results);
     global Pixel* pixels = (global Pixel*)OWN(&args, pixels);
-    const Axes filter = filter_size(&args);
-    const long panel_vectors = filter.z * filter.y * filter.x * panel_depth(&args) * TILE_VECTORS;
-
     FOR_EACH_JOB(job, &args) {
         const Box box = box_at(&args, job);
         const long group = box.first.f / args.jobs_per_group;
         const long begin = box.first.f % args.jobs_per_group * args.job_features;
         const long end = min(begin + args.job_features, args.group_outputs);
-        stage_patch(&args, box, group * args.group_inputs, args.group_inputs, patch);
+#if IN_PLACE
+        const Axes corner = {box.first.b, group * args.group_inputs, box.first.z * args.stride.z, box.first.y * args.stride.y,
+                             box.first.x * args.stride.x};
+        global const word* patch = (global const word*)from_position(args.input, corner).data;
+#else
+        global const word* patch = (global const word*)OWN(&args, patch);
+        stage_patch(&args, box, group * args.group_inputs, args.group_inputs, OWN(&args, patch));
+#endif
         const int count = list_pixels(&args, box, pixels);
-
         for (long block = begin; block < end; block += args.block_features) {
             const int features = min(args.block_features, end - block);
-            for (int f = 0; f < features; f += PANEL_WIDTH) {
-                const long panel = group * panels_per_group(&args) + (block + f) / PANEL_WIDTH;
-                for (long phase = 0; phase < args.phase_count; phase++)
-                    multiply_panel(&args, (global const word*)patch, pixels, count, ((global const Phase*)args.phases)[phase],
-                                   args.panels + panel * panel_vectors, results + f);
-            }
-            write_box(&args, box, group * args.group_outputs + block, features, results);
+            const Axes first = {box.first.b, group * args.group_outputs + block, box.first.z * args.spread.z,
+                                box.first.y * args.spread.y, box.first.x * args.spread.x};
+            const long panel = group * panels_per_group(&args) + block / PANEL_WIDTH;
+            convolve_block(&args, patch, pixels, count, first, features, args.panels + panel * args.panel_vectors, OWN(&args, results));
+            if (IS_TRANSPOSING(&args)) write_results(&args, box, first, features);
         }
     }
 }

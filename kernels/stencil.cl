@@ -1,92 +1,102 @@
 // Filters over planes with few channels to a group, with pixels across the lanes of a vector.
 //
-// A job is a box of one output plane for a few groups. It stages each group's input as
+// A job is a box of one output plane for one group. It stages the group's input as
 // [channel][z][y][phase of the x stride][x], and slides each column of the filter along y over
-// SLIDE_OUTPUTS rows of SLIDE_VECTORS vectors at a time.
+// SLIDE_OUTPUTS rows of SLIDE_VECTORS vectors at a time. Meanwhile it fetches the next job's input.
 #include "jobs.h"
 #include "slide.h"
 
-#define SLIDE_INPUT(position, v) LOAD(line + (position) * args->row_pitch + columns[v])
+#define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)
 #define SLIDE_WEIGHT(tap) (voperand)weights[tap]
+#define TILE_PIXELS (SLIDE_VECTORS * WIDTH)
 
-// Each store also writes over the lanes after it, so this goes from left to right.
-INLINE void stage_border(const Args* args, Axes first, int begin, int end, global operand* to) {
-    NO_UNROLL for (int i = begin; i < end; i += PADDING_MODE == PAD_ZEROS ? WIDTH : 1) {
-        const Axes at = {first.b, first.f, first.z, first.y, first.x + i * STRIDE_X};
-        stage_padding(args, at, 1, to + i);
+// A job's first output. Its f is the group.
+INLINE Axes corner_of(const Args* args, long job) {
+    const Axes at = unravel(job, args->boxes);
+    return (Axes){at.b, at.f, at.z, at.y * args->box.y, at.x * args->box.x};
+}
+
+INLINE Axes input_corner(const Args* args, Axes corner) {
+    return (Axes){corner.b, corner.f * args->group_inputs, corner.z * args->stride.z - args->padding.z,
+                  corner.y * SLIDE_STRIDE - args->padding.y, corner.x * STRIDE_X - args->padding.x};
+}
+
+INLINE void stage_plane(const Args* args, Axes first, int rows, int count, global operand* to) {
+    Axes inner = {first.b, first.f, first.z, 0, first.x};
+    const Range inside = inside_input(args, &inner, STRIDE_X, count);
+    for (int row = 0; row < rows; row++, to += ROW_PITCH) {
+        const Axes start = {first.b, first.f, inner.z, source_index(first.y + row, args->input.size.y), first.x};
+        const Range kept = start.y < 0 ? (Range){0, 0} : inside;
+        stage_padding(args, start, STRIDE_X, 0, kept.begin, 1, to, 1);
+        if (kept.begin < kept.end)
+            stage_run(args, (Axes){start.b, start.f, start.z, start.y, start.x + inside.begin * STRIDE_X}, AXIS_X, STRIDE_X,
+                      inside.end - inside.begin, to + inside.begin);
+        stage_padding(args, start, STRIDE_X, kept.end, count, 1, to, 1);
     }
 }
 
-INLINE void stage_line(const Args* args, Axes first, int count, global operand* to) {
-    const Range inside = inside_input(args, &first, STRIDE_X, count);
-    stage_border(args, first, 0, inside.begin, to);
-    Axes at = first;
-    if (inside.end - inside.begin >= WIDTH) {
-        for (int next = inside.begin; next < inside.end; next += WIDTH) {
-            const int i = min(next, inside.end - WIDTH);
-            at.x = first.x + i * STRIDE_X;
-            STORE(CONVERT(OPERAND, read_input(args, pixels_from(at, STRIDE_X, WIDTH))), to + i);
-        }
-    } else if (inside.begin < inside.end) {
-        at.x += inside.begin * STRIDE_X;
-        STORE(CONVERT(OPERAND, read_input(args, pixels_from(at, STRIDE_X, inside.end - inside.begin))), to + inside.begin);
-    }
-    stage_border(args, first, inside.end, count, to);
-}
-
-INLINE void stage_planes(const Args* args, Axes corner, long group, int rows, int pixels, global operand* patch) {
+INLINE void stage_planes(const Args* args, Axes first, int rows, int pixels, global operand* patch) {
     const Axes filter = filter_size(args);
-    const long staged_rows = (rows - 1) * args->stride.y + (filter.y - 1) * args->dilation.y + 1;
+    const long staged_rows = (rows - 1) * SLIDE_STRIDE + (filter.y - 1) * args->dilation.y + 1;
     const int count = pixels + (filter.x - 1) * args->dilation.x / STRIDE_X;
     for (long channel = 0; channel < args->group_inputs; channel++)
-        for (long z = 0; z < filter.z; z++)
-            for (long y = 0; y < staged_rows; y++)
-                UNROLL for (int phase = 0; phase < STRIDE_X; phase++) {
-                    const Axes first = {corner.b, group * args->group_inputs + channel,
-                                        corner.z * args->stride.z - args->padding.z + z * args->dilation.z,
-                                        corner.y * args->stride.y - args->padding.y + y,
-                                        corner.x * STRIDE_X - args->padding.x + phase};
-                    const long row = (channel * filter.z + z) * args->plane_pitch + y * args->row_pitch;
-                    stage_line(args, first, count, patch + row + phase * (args->row_pitch / STRIDE_X));
-                }
+        for (long z = 0; z < filter.z; z++, patch += args->plane_pitch)
+            NO_UNROLL for (int phase = 0; phase < STRIDE_X; phase++) {
+                const Axes at = {first.b, first.f + channel, first.z + z * args->dilation.z, first.y, first.x + phase};
+                stage_plane(args, at, staged_rows, count, patch + phase * (ROW_PITCH / STRIDE_X));
+            }
 }
 
-// The rows from `first`, and the vectors from column `x` of the `pixels` that the box has.
-INLINE void convolve_tile(const Args* args, global const operand* window, Axes first, int x, int rows, int pixels) {
-    long columns[SLIDE_VECTORS];  // the last vector of a row overlaps the one before
-    UNROLL for (int v = 0; v < SLIDE_VECTORS; v++) columns[v] = max(min(x + v * WIDTH, pixels - WIDTH), 0);
-    global const operand* weights = args->lines + first.f * args->line_count * SLIDE_TAPS;
+INLINE void convolve_tile(const Args* args, Terms terms, global const operand* window, global const operand* weights,
+                          Axes first, int rows, int pixels) {
     voperand sums[SLIDE_OUTPUTS][SLIDE_VECTORS] = {{0}};
-    for (long i = 0; i < args->line_count; i++, weights += SLIDE_TAPS) {
+    UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS) {
         global const operand* line = window + args->line_offsets[i];
         SLIDE(sums)
     }
-#define TILE_RUN(row, v, count) pixels_from((Axes){first.b, first.f, first.z, first.y + (row), first.x + columns[v]}, 1, count)
-    if (rows >= SLIDE_OUTPUTS && pixels >= WIDTH) {
+#define TILE_RUN(row, v, count) pixels_from((Axes){first.b, first.f, first.z, first.y + (row), first.x + (v) * WIDTH}, 1, count)
+    if (rows >= SLIDE_OUTPUTS && pixels >= TILE_PIXELS) {
         UNROLL for (int row = 0; row < SLIDE_OUTPUTS; row++) UNROLL for (int v = 0; v < SLIDE_VECTORS; v++)
-            write_output(args, TILE_RUN(row, v, WIDTH), CONVERT(SUM, sums[row][v]));
+            finish(args, terms, TILE_RUN(row, v, WIDTH), CONVERT(SUM, sums[row][v]));
         return;
     }
     voperand spilled[SLIDE_OUTPUTS][SLIDE_VECTORS];
     UNROLL for (int row = 0; row < SLIDE_OUTPUTS; row++) UNROLL for (int v = 0; v < SLIDE_VECTORS; v++) spilled[row][v] = sums[row][v];
-    NO_UNROLL for (int row = 0; row < min(rows, SLIDE_OUTPUTS); row++) UNROLL for (int v = 0; v < SLIDE_VECTORS; v++)
-        write_output(args, TILE_RUN(row, v, pixels), CONVERT(SUM, spilled[row][v]));
+    NO_UNROLL for (int row = 0; row < min(rows, SLIDE_OUTPUTS); row++)
+        NO_UNROLL for (int v = 0; v < SLIDE_VECTORS && v * WIDTH < pixels; v++)
+            finish(args, terms, TILE_RUN(row, v, pixels - v * WIDTH), CONVERT(SUM, spilled[row][v]));
+}
+
+// What a tile at this place reads in the next job.
+INLINE void fetch_tile(Tensor next, int y, int x) {
+    if (next.unit_axis != AXIS_X) return;
+    UNROLL for (int row = 0; row < SLIDE_OUTPUTS * SLIDE_STRIDE; row++)
+        UNROLL for (int i = 0; i < TILE_PIXELS * STRIDE_X; i += 16)
+            fetch(next, (Axes){.y = y * SLIDE_STRIDE + row, .x = x * STRIDE_X + i});
 }
 
 WORKER stencil(PARAMETERS) {
     const Args args = ARGS;
     global operand* patch = OWN(&args, patch);
     FOR_EACH_JOB(job, &args) {
-        const Axes at = unravel(job, args.boxes), corner = {at.b, 0, at.z, at.y * args.box.y, at.x * args.box.x};
+        const Axes corner = corner_of(&args, job);
         const int rows = min(args.box.y, args.output.size.y - corner.y), pixels = min(args.box.x, args.output.size.x - corner.x);
-        for (long group = at.f * args.box.f; group < min((at.f + 1) * args.box.f, args.groups); group++) {
-            stage_planes(&args, corner, group, rows, pixels, patch);
-            for (long feature = group * args.group_outputs; feature < (group + 1) * args.group_outputs; feature++)
-                for (int y = 0; y < rows; y += SLIDE_OUTPUTS)
-                    for (int x = 0; x < pixels; x += SLIDE_VECTORS * WIDTH) {
-                        const Axes first = {corner.b, feature, corner.z, corner.y + y, corner.x};
-                        convolve_tile(&args, patch + y * args.stride.y * args.row_pitch, first, x, rows - y, pixels);
-                    }
+        stage_planes(&args, input_corner(&args, corner), rows, pixels, patch);
+        Axes ahead = input_corner(&args, corner_of(&args, job + 1));
+        ahead.y += args.padding.y;
+        const Tensor next = from_position(args.input, ahead);
+
+        for (long feature = corner.f * args.group_outputs; feature < (corner.f + 1) * args.group_outputs; feature++) {
+            const Terms terms = load_terms(&args, pixels_from((Axes){.f = feature}, 1, WIDTH));
+            global const operand* weights = args.lines + feature * LINE_COUNT * SLIDE_TAPS;
+            // The last tile of a row, or of a column, overlaps the one before.
+            for (int next_y = 0; next_y < rows; next_y += SLIDE_OUTPUTS)
+                for (int next_x = 0; next_x < pixels; next_x += TILE_PIXELS) {
+                    const int y = max(min(next_y, rows - SLIDE_OUTPUTS), 0), x = max(min(next_x, pixels - TILE_PIXELS), 0);
+                    if (FETCHES && feature == corner.f * args.group_outputs) fetch_tile(next, y, x);
+                    convolve_tile(&args, terms, patch + y * SLIDE_STRIDE * ROW_PITCH + x, weights,
+                                  (Axes){corner.b, feature, corner.z, corner.y + y, corner.x + x}, rows - y, pixels - x);
+                }
         }
     }
 }

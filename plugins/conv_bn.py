@@ -41,7 +41,7 @@ class ConvBn(ks.Kernel):
         )
         source, scratch = built_in_source("conv_bn.cl"), {"merged": (real.c_name, 3 * pitch)}
         for entry in "measure", "normalize_outputs":
-            plan += worker_plan(source, device, blocks, params.constants(width), arguments, scratch, entry)
+            plan += worker_plan(source, device, params, blocks, params.constants(width), arguments, scratch, entry)
         return plan
 
 

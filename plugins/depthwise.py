@@ -11,8 +11,8 @@ from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part,
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch
 from .support.slide import (
-    LINE_OFFSETS,
-    LINES,
+    LINE_ARGUMENTS,
+    lines_table,
     can_slide,
     lines_packing,
     operand_type,
@@ -81,26 +81,21 @@ class Depthwise(ks.Kernel):
         outputs, block = variant["outputs"], variant["block_features"]
         taps = _sliding_taps(params, patch, outputs)
         [(_, all_taps)] = patch.phases()
-        offsets = np.array([offset for offset, _ in all_taps[::taps]], np.int32)
+        offsets = [offset + channel for channel in range(params.group_inputs) for offset, _ in all_taps[::taps]]
         feature_jobs = ks.ceil_div(params.output.features, block)
         constants = {
             **params.constants(width),
-            **slide_constants(
-                params, outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1] if taps > 1 else 1
-            ),
+            **slide_constants(params, device, outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1]),
             "GROUP_INPUTS": params.group_inputs,
             "GROUP_OUTPUTS": params.group_outputs,
             "BLOCK_FEATURES": block,
             "PIXEL_PITCH": patch.pitches[-1],
         }
-        arguments = params.arguments() | patch.arguments(feature_jobs)
-        arguments |= {"lines": LINES, "line_offsets": LINE_OFFSETS, "line_count": len(offsets)}
+        arguments = params.arguments() | patch.arguments(feature_jobs) | LINE_ARGUMENTS
         scratch = {"patch": (operand_type(params).c_name, patch.length + 2 * width)}
         jobs = math.prod(patch.boxes) * feature_jobs
-        launch = worker_plan(built_in_source("depthwise.cl"), device, jobs, constants, arguments, scratch)
-        return (
-            lines_packing(params, device, width, along_y=False) + ks.Plan([], tables={"line_offsets": offsets}) + launch
-        )
+        launch = worker_plan(built_in_source("depthwise.cl"), device, params, jobs, constants, arguments, scratch)
+        return lines_packing(params, device, width, along_y=False) + lines_table(offsets) + launch
 
 
 def _patch(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> Patch:

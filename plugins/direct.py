@@ -10,9 +10,9 @@ import selector_core as ks
 from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space
-from .support.tile import PANELS, RegisterTile, depth, pixel_pitch
+from .support.tile import PANELS, RegisterTile, depth
 
-_BLOCK_FEATURES = 64  # finished at a time: enough for whole cache lines, few enough to stay in the cache
+_BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
 _MOST_PHASES = 4096
 
 
@@ -55,30 +55,17 @@ class Direct(ks.Kernel):
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        patch, tile, features = blocking.patch, blocking.tile, blocking.job_features
-        panels, pixels = features // tile.panel_width, math.prod(patch.box)
-        words = params.taps * depth(params)
-        tile_cycles = words * tile.step_cycles(tile.rows) + 2 * params.taps + 16 * math.prod(blocking.spread)
-        multiplying = ks.ceil_div(pixels, tile.rows) * panels * tile_cycles
-        # Weights that do not stay in the cache come in at about 16 bytes a cycle, and so does a patch that does not.
-        weights_bytes = words * features * params.sum_type.size
-        refetched = (weights_bytes + blocking.scratch_bytes > device.cache_bytes) * weights_bytes
-        refetched += (blocking.scratch_bytes > device.cache_bytes * 0.6) * blocking.scratch_bytes * panels / 4
-        x, (_, spread_y, spread_x) = patch.axes[2], blocking.spread
-        staging = patch.rows * moving_cycles(params.input, tile.width, params.group_inputs, x.stretch, x.source_step)
-        rows = pixels // x.box * blocking.spread[0] * spread_y
-        writing = rows * moving_cycles(params.output, tile.width, min(features, params.group_outputs), x.box * spread_x)
-        cycles = multiplying + refetched / 16 + staging + writing + 2 * pixels + 200
-        return worker_seconds(device, blocking.jobs, cycles, params.nbytes / 2)
+        return worker_seconds(device, blocking.jobs, blocking.job_cycles(params, device), params.nbytes / 4)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
         patch, tile, pitches = blocking.patch, blocking.tile, blocking.results_pitches
         operand, channels_per_word = ("short", 2) if params.is_integer else (params.sum_type.c_name, 1)
-        phases, taps = [], list[tuple[int, int]]()
-        for phase, phase_taps in patch.phases():
-            phases.append((len(taps), len(phase_taps), int(np.dot(phase, pitches[1:]))))
-            taps += [(offset // channels_per_word, rank) for offset, rank in phase_taps]
+        phases, stretches = [], list[tuple[int, int]]()
+        for phase, taps in patch.phases():
+            firsts = taps[:: blocking.stretch_taps]
+            phases.append((*phase, len(stretches), len(firsts)))
+            stretches += [(offset // channels_per_word, rank * depth(params)) for offset, rank in firsts]
         arguments = params.arguments() | patch.arguments(params.groups * blocking.jobs_per_group)
         arguments |= {
             "spread": blocking.spread,
@@ -88,17 +75,19 @@ class Direct(ks.Kernel):
             "block_features": blocking.block_features,
             "phase_count": len(phases),
             "phases": ks.Pointer("phases", "int"),
-            "taps": ks.Pointer("taps", "int"),
+            "stretches": ks.Pointer("stretches", "int"),
+            "stretch_depth": blocking.stretch_taps * depth(params),
             "panels": PANELS,
+            "panel_vectors": params.taps * depth(params) * tile.vectors,
         }
         scratch = {
-            "patch": (operand, patch.length),
+            "patch": (operand, 0 if blocking.is_in_place else patch.length + tile.width),
             "results": (params.sum_type.c_name, blocking.results_length),
-            "pixels": ("int", 2 * (math.prod(patch.box) + tile.rows)),
+            "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
         }
-        constants = params.constants(tile.width) | tile.constants | {"OPERAND": operand}
-        tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "taps": np.array(taps, np.int32)})
-        launch = worker_plan(built_in_source("direct.cl"), device, blocking.jobs, constants, arguments, scratch)
+        constants = params.constants(tile.width) | tile.constants | {"OPERAND": operand, "IN_PLACE": blocking.is_in_place}
+        tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
+        launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)
         return tile.packing(params, device) + tables + launch
 
 
@@ -107,18 +96,50 @@ class _Blocking:
 
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
         self.tile = tile = RegisterTile.of(params, device, variant["tile_vectors"])
-        self.patch = Patch.holding(params, variant["box_pixels"], pixel_pitch(params.group_inputs, tile.width))
+        x, channels = params.input, depth(params) * (2 if params.is_integer else 1)
+        self.patch = Patch.holding(params, variant["box_pixels"], channels)
+        self.is_in_place = (
+            (x.unit_axis, x.layout.feature_block, x.dtype) == (1, 1, params.sum_type)
+            and not (params.transposed or any(map(any, params.padding)))
+            and len(x.span) < 2**31
+        )
+        if self.is_in_place:
+            self.patch.use_in_place(params)
+        # Where a row of the filter meets consecutive words of the patch, it is multiplied in one go.
+        is_joined = not params.transposed and params.dilation[-1] == 1 == self.patch.axes[2].copies
+        self.stretch_taps = params.kernel_size[-1] if is_joined and self.patch.pitches[-1] == channels else 1
+
         self.spread = in_3d(params.stride if params.transposed else ())
         self.job_features = ks.ceil_div(tile.panels(params), variant["feature_jobs"]) * tile.panel_width
         self.jobs_per_group = ks.ceil_div(params.group_outputs, self.job_features)
         self.jobs = math.prod(self.patch.boxes) * params.groups * self.jobs_per_group
-        self.block_features = even_part(self.job_features, _BLOCK_FEATURES, tile.panel_width)
+        self.feature_bytes = params.taps * depth(params) * params.sum_type.size
+        self.block_features = even_part(self.job_features, _BLOCK_BYTES // self.feature_bytes, tile.panel_width)
+
         batch, *box = self.patch.box
-        z, y, x = (size * spread for size, spread in zip(box, self.spread, strict=True))
-        self.results_pitches = [self.block_features * pixels for pixels in (z * y * x, y * x, x, 1)]
-        self.results_length = batch * self.results_pitches[0] + tile.width * self.block_features
+        z, y, width = (size * spread for size, spread in zip(box, self.spread, strict=True))
+        self.is_transposing = params.output.unit_axis == params.output.rank - 1
+        self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
+        self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
         operand_size = 2 if params.is_integer else params.sum_type.size
         self.scratch_bytes = self.patch.length * operand_size + self.results_length * params.sum_type.size
+
+    def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
+        patch, tile, features = self.patch, self.tile, min(self.job_features, params.group_outputs)
+        panels, pixels, phases = self.job_features // tile.panel_width, math.prod(patch.box), math.prod(self.spread)
+        tile_cycles = params.taps * depth(params) * tile.step_cycles(tile.rows) + 4 * params.taps / self.stretch_taps + 20 * phases
+        multiplying = ks.ceil_div(pixels, tile.rows) * panels * tile_cycles
+        # Weights that do not stay in the cache come in at about 16 bytes a cycle, and so does a patch that does not.
+        weights_bytes = self.feature_bytes * self.job_features
+        refetched: float = (weights_bytes + self.scratch_bytes > device.cache_bytes) * weights_bytes
+        refetched += (self.scratch_bytes > device.cache_bytes * 0.6) * self.scratch_bytes * self.job_features / self.block_features / 4
+        x = patch.axes[2]
+        staging = patch.rows * moving_cycles(params.input, tile.width, params.group_inputs, x.stretch, x.source_step)
+        row = x.box * self.spread[2]
+        writing = pixels * phases / row * moving_cycles(params.output, tile.width, features, row)
+        if params.output.unit_axis == 1:
+            writing = pixels * phases * (features % tile.width) * 1.5
+        return multiplying + refetched / 16 + staging + writing + 3 * pixels + 200
 
 
 @ks.hookimpl

@@ -26,11 +26,8 @@ class Local(ks.Kernel):
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if not params.local:
             return "needs a filter for each output position, got one for all"
-        weights, inner = params.weights, -1 - len(params.kernel_size)
-        if ks.TensorDesc.strided(weights.dtype, weights.shape[inner:], weights.pitches[inner:]).pitches != (
-            ks.TensorDesc.dense(weights.dtype, weights.shape[inner:]).pitches
-        ):
-            return f"needs each row of filters to be contiguous, got pitches {weights.pitches}"
+        if not params.weights.is_contiguous_from(params.output.rank - 1):
+            return f"needs each row of filters to be contiguous, got pitches {params.weights.pitches}"
         if (nbytes := params.group_inputs * params.taps * params.real_type.size) > LARGEST_SCRATCH_BYTES // 16:
             return f"one window takes {nbytes} bytes, above the limit of {LARGEST_SCRATCH_BYTES // 16}"
         return None
@@ -80,8 +77,7 @@ class Local(ks.Kernel):
         }
         return worker_plan(
             built_in_source("local.cl"),
-            device,
-            math.prod(boxes),
+            device, params, math.prod(boxes),
             constants,
             arguments,
             scratch,

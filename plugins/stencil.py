@@ -9,10 +9,10 @@ import numpy as np
 import selector_core as ks
 
 from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
-from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, SHAREABLE_CYCLES, worker_plan, worker_seconds
+from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
 from .support.slide import (
-    LINE_OFFSETS,
-    LINES,
+    LINE_ARGUMENTS,
+    lines_table,
     can_slide,
     lines_packing,
     operand_type,
@@ -51,7 +51,7 @@ class Stencil(ks.Kernel):
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        cycles = blocking.group_cycles * blocking.box_groups + 200
+        cycles = blocking.group_cycles + 100
         return worker_seconds(device, math.prod(blocking.boxes), cycles, params.nbytes / 2)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
@@ -62,33 +62,18 @@ class Stencil(ks.Kernel):
         plane, x, y = np.ogrid[: params.group_inputs * depth, :length, :height:taps]
         shift, phase = np.divmod(x * dilation_x, stride_x)
         offsets = plane * blocking.plane_pitch + y * dilation_y * blocking.row_pitch
-        offsets = (offsets + phase * blocking.row_pitch // stride_x + shift).astype(np.int32)
+        offsets = offsets + phase * blocking.row_pitch // stride_x + shift
         constants = {
             **params.constants(blocking.width),
-            **slide_constants(
-                params,
-                variant["tile_rows"],
-                variant["tile_vectors"],
-                taps,
-                stride_y,
-                dilation_y if taps > 1 else 1,
-            ),
+            **slide_constants(params, device, variant["tile_rows"], variant["tile_vectors"], taps, stride_y, dilation_y),
             "STRIDE_X": stride_x,
+            "ROW_PITCH": blocking.row_pitch,
         }
-        arguments = params.arguments() | {
-            "box": (1, blocking.box_groups, 1, blocking.box_rows, blocking.box_pixels),
-            "boxes": blocking.boxes,
-            "row_pitch": blocking.row_pitch,
-            "plane_pitch": blocking.plane_pitch,
-            "lines": LINES,
-            "line_offsets": LINE_OFFSETS,
-            "line_count": offsets.size,
-        }
+        arguments = params.arguments() | LINE_ARGUMENTS
+        arguments |= {"box": (blocking.box_rows, blocking.box_pixels), "boxes": blocking.boxes, "plane_pitch": blocking.plane_pitch}
         scratch = {"patch": (operand_type(params).c_name, blocking.patch_length)}
-        launch = worker_plan(
-            built_in_source("stencil.cl"), device, math.prod(blocking.boxes), constants, arguments, scratch
-        )
-        return lines_packing(params, device, 1, along_y=True) + ks.Plan([], tables={"line_offsets": offsets}) + launch
+        launch = worker_plan(built_in_source("stencil.cl"), device, params, math.prod(blocking.boxes), constants, arguments, scratch)
+        return lines_packing(params, device, 1, along_y=True) + lines_table(offsets) + launch
 
 
 class _Blocking:
@@ -104,12 +89,14 @@ class _Blocking:
         self.sliding_taps = filter_height if slides else 1
 
         self.box_rows = even_part(height, variant["box_rows"], rows)
-        self.box_pixels = min(even_part(length, max(_WIDEST_BOX, 4 * window_x), vectors * width), length)
+        self.box_pixels = min(even_part(length, max(variant.get('box_width',_WIDEST_BOX), 4 * window_x), vectors * width), length)
         staged_rows, staged_pixels = (
             (self.box_rows - 1) * stride_y + window_y,
             self.box_pixels + (window_x - 1) // stride_x,
         )
-        self.row_pitch = stride_x * (ks.round_up(staged_pixels, width) + width)
+        # The program is compiled for its pitch, so there are few; none is a power of two, which would share cache sets.
+        room = max(staged_pixels, vectors * width + (window_x - 1) // stride_x) + width
+        self.row_pitch = stride_x * next(pitch for power in itertools.count(6) if (pitch := 2**power + 16) >= room)
         self.plane_pitch = staged_rows * self.row_pitch
         planes = params.group_inputs * filter_depth
         self.patch_length = planes * self.plane_pitch + width
@@ -124,9 +111,8 @@ class _Blocking:
         self.group_cycles = tiles * tile_cycles + planes * staged_rows * stride_x * line_cycles
         self.group_cycles *= 1 + 0.1 * (self.patch_bytes > 32 << 10) + (self.patch_bytes > device.cache_bytes)
 
-        self.box_groups = even_part(params.groups, int(SHAREABLE_CYCLES / 2 / self.group_cycles))
         sizes = (params.output.batch, params.groups, depth, height, length)
-        self.boxes = tuple(map(ks.ceil_div, sizes, (1, self.box_groups, 1, self.box_rows, self.box_pixels)))
+        self.boxes = tuple(map(ks.ceil_div, sizes, (1, 1, 1, self.box_rows, self.box_pixels)))
 
 
 @ks.hookimpl

@@ -1,24 +1,19 @@
-"""Guarded Winograd convolution: fewer multiplications for filters of up to nine taps along an axis."""
+"""Guarded Winograd convolution: fewer multiplications for any float filter, stride or dilation that has taps to share."""
 
+import heapq
 import itertools
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 import selector_core as ks
 
-from .support import FLOAT_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
+from .support import FLOAT_TYPES, STAGED_FEATURES, built_in_source
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, packing_plan, worker_plan, worker_seconds
-from .support.tile import PANELS, RegisterTile, pixel_pitch
-from .support.transforms import Transform, transform_constants
+from .support.tile import RegisterTile
+from .support.tiling import Tiling, axis_choices
 
-_UNIT_ROUNDOFF = 2.0**-24
-_ALLOWED_ERROR = 1e-4 / _UNIT_ROUNDOFF  # of the accuracy contract, in roundoffs
-_TRANSFORM_ROUNDING = 4.0
-_LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data at about half of the contract's 1e-5
-_MOST_POINTS, _MOST_OUTPUTS = 216, 64
-_BLOCK_FEATURES = 64
+_TILINGS_OFFERED = 6
+_CACHE_LINE = 64
 
 
 class Winograd(ks.Kernel):
@@ -29,215 +24,167 @@ class Winograd(ks.Kernel):
         output_types=list(ks.DType),
         input_layouts=list(ks.Layout),
         output_layouts=list(ks.Layout),
-        features=STAGED_FEATURES,
+        features=STAGED_FEATURES | ks.Feature.STRIDE | ks.Feature.TRANSPOSED,
         device_features=CPU,
     )
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
-        if params.taps == 1 or not any(_transform_choices(params)):
-            return f"has no transform that is accurate enough for a filter of {params.kernel_size}"
+        if not any(Tiling.accurate_ones(params, device.vector_width(params.real_type))):
+            return f"has no transform for a filter of {params.kernel_size} with stride {params.stride}"
         return None
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
-        for transforms, vectors in itertools.product(
-            _transform_choices(params), RegisterTile.vector_counts(params, device)
-        ):
-            tile = RegisterTile.of(params, device, vectors)
-            outputs = {f"outputs_{letter}": axis.outputs for letter, axis in zip("zyx", transforms, strict=True)}
-            tiles = math.prod(_tile_counts(params, transforms))
+        for tiling, vectors in itertools.product(_promising_tilings(params, device), RegisterTile.vector_counts(params, device)):
+            tile, tiles = RegisterTile.of(params, device, vectors), _tile_count(params, tiling)
+            points = {f"points_{letter}": axis.transform.points for letter, axis in zip("zyx", tiling.axes, strict=True)}
             for job_tiles in sorted({min(tile.rows * passes, tiles) for passes in (2, 3, 4, 6, 9)}):
-                splits = (
-                    {1, min(tile.panels(params), device.compute_units)}
-                    if tiles < 4 * job_tiles * device.compute_units
-                    else {1}
-                )
-                for feature_jobs in sorted(splits):
-                    variant = {
-                        **outputs,
-                        "tile_vectors": vectors,
-                        "job_tiles": job_tiles,
-                        "feature_jobs": feature_jobs,
-                    }
-                    if _Blocking(params, device, variant).spectra_bytes <= LARGEST_SCRATCH_BYTES:
-                        yield variant
+                has_few_jobs = tiles * params.groups * tiling.phases < 4 * job_tiles * device.compute_units
+                for feature_jobs in sorted({1, min(tile.panels(params), device.compute_units) if has_few_jobs else 1}):
+                    for keeps_weights in [1, 0] if tiling.pieces == 1 and tiles <= 8 * job_tiles else [1]:
+                        variant = points | {"tile_vectors": vectors, "job_tiles": job_tiles, "feature_jobs": feature_jobs}
+                        if job_tiles * tiling.points * tiling.depth * params.real_type.size <= LARGEST_SCRATCH_BYTES:
+                            yield variant | {"keeps_weights": keeps_weights}
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        tile, points, channels = blocking.tile, blocking.points, params.group_inputs
-        z, y, x = blocking.transforms
-        tiles = math.prod(blocking.tiles) / blocking.tile_jobs
-        passes = math.ceil(tiles / tile.rows)
-        pass_cycles = channels * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + 20 * ks.ceil_div(
-            channels, blocking.chunk
-        )
-        multiplying = points * blocking.job_panels * passes * pass_cycles
-
-        features = blocking.job_panels * tile.panel_width
-        weights_bytes = points * channels * features * params.real_type.size
-        resident = blocking.spectra_bytes + blocking.products_length * params.real_type.size
-        # Weights stream in from the last cache while the tiles multiply, or more slowly from memory.
-        bytes_per_cycle = 16 if weights_bytes * blocking.feature_jobs * params.groups < 32 * device.cache_bytes else 6
-        streaming = weights_bytes / bytes_per_cycle * (weights_bytes + resident > device.cache_bytes)
-        spills = 1 + 0.5 * (resident > device.cache_bytes)
-
-        axes = sum(axis.taps > 1 for axis in blocking.transforms)
-        per_vector = points * (0.5 + 0.15 * sum(axis.points for axis in blocking.transforms if axis.taps > 1))
-        transforming = (
-            tiles * per_vector * (ks.ceil_div(channels, tile.width) * 1.3 + features / tile.width * 0.7) * spills
-        )
-        strip = min(blocking.strip_tiles, ks.ceil_div(blocking.tiles[3], params.dilation[-1]))
-        staged = (strip - 1) * x.outputs + x.points
-        staging = (
-            z.points
-            * y.points
-            * (moving_cycles(params.input, tile.width, channels, staged, params.dilation[-1]) + 4 * staged)
-        )
-        writing = (
-            z.outputs
-            * y.outputs
-            * moving_cycles(params.output, tile.width, features, strip * x.outputs, params.dilation[-1])
-        )
-        moving = tiles / strip * (staging + writing + points * (10 + 3 * axes) + 200)
-        cycles = max(multiplying, streaming) + 0.2 * min(multiplying, streaming) + transforming + moving
-        return worker_seconds(device, blocking.jobs, cycles, params.nbytes / 2)
+        return worker_seconds(device, blocking.jobs, blocking.job_cycles(params, device), params.nbytes / 4)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
-        tile, real = blocking.tile, params.real_type.c_name
-        z, y, x = blocking.transforms
-        patch_row = ((blocking.strip_tiles - 1) * x.outputs + x.points) * blocking.pixel_pitch
-        patch_pitches = (y.points * patch_row, patch_row, blocking.pixel_pitch)
-        block_features = blocking.block_panels * tile.panel_width
-        results_row = blocking.strip_tiles * x.outputs * block_features
-        offsets = np.dot(list(np.ndindex(z.taps, y.taps, x.taps)), patch_pitches)
-        taps = np.stack([offsets, np.arange(params.taps)], axis=1).astype(np.int32)
-        constants = (
-            params.constants(tile.width) | tile.constants | transform_constants(blocking.transforms, params.real_type)
-        )
-        constants |= {"OPERAND": real, "DILATED_X": params.dilation[-1] > 1}
-        arguments = (
-            params.arguments()
-            | _packed_arguments(blocking)
-            | {
-                "tiles": (blocking.tiles[0], 1, *blocking.tiles[1:]),
-                "tile_jobs": blocking.tile_jobs,
-                "feature_jobs": blocking.feature_jobs,
-                "job_panels": blocking.job_panels,
-                "strip_tiles": blocking.strip_tiles,
-                "chunk": blocking.chunk,
-                "patch_pitch": patch_pitches,
-                "point_pitch": blocking.point_pitch,
-                "results_pitch": (y.outputs * results_row, results_row, block_features),
-                "taps": ks.Pointer("taps", "int"),
-                "panels": PANELS,
-            }
-        )
-        scratch = {
-            "patch": (real, z.points * patch_pitches[0]),
-            "spectra": (real, blocking.points * blocking.point_pitch),
-            "products": (real, blocking.products_length),
-            "results": (real, z.outputs * y.outputs * results_row + tile.width * block_features),
-            "verdicts": ("ulong", 2 * blocking.job_tiles),
+        tile, tiling, real = blocking.tile, blocking.tiling, params.real_type.c_name
+        z, y, x = (axis.transform for axis in tiling.axes)
+        # Staging a piece may write up to a whole vector, which must not reach the next pixel's first piece.
+        pixel_pitch = ks.round_up(tiling.depth - tiling.channels + ks.round_up(tiling.channels, tile.width), tile.width)
+        patch_row = ((blocking.strip_tiles - 1) * x.outputs + x.points) * pixel_pitch
+        patch_pitches = (y.points * patch_row, patch_row, pixel_pitch)
+        point_pitch = (ks.ceil_div(blocking.job_tiles * tiling.chunk, 16) | 1) * 16  # an odd number of cache lines
+        input_lines, output_lines = blocking.lines_to_fetch(params, device)
+
+        constants = params.constants(tile.width) | tile.constants | tiling.constants(params)
+        constants |= {
+            "OPERAND": real,
+            "KEEPS_WEIGHTS": blocking.keeps_weights,
+            "INPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].input_scale > 1,
+            "OUTPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].spread > 1,
         }
-        launch = worker_plan(built_in_source("winograd.cl"), device, blocking.jobs, constants, arguments, scratch)
-        return (
-            tile.packing(params, device)
-            + _packing(params, device, blocking)
-            + ks.Plan([], tables={"taps": taps})
-            + launch
-        )
+        arguments = params.arguments() | tiling.arguments()
+        arguments |= {name: tuple(getattr(axis, name) for axis in tiling.axes) for name in ("gap", "input_scale", "spread")}
+        arguments |= {
+            "grid": tuple(axis.size for axis in tiling.axes),
+            "tiles": (params.output.batch, 1, *(axis.tiles for axis in tiling.axes)),
+            "tile_jobs": blocking.tile_jobs,
+            "feature_jobs": blocking.feature_jobs,
+            "strip_tiles": blocking.strip_tiles,
+            "patch_pitch": patch_pitches,
+            "point_pitch": point_pitch,
+            "input_lines": input_lines,
+            "output_lines": output_lines,
+            "phases": ks.Pointer("phases", "int"),
+            "stretches": ks.Pointer("stretches", "int"),
+        }
+        guarded_tiles = ks.round_up(blocking.job_tiles, tile.width)
+        scratch = {
+            "strips": ("long", 6 * blocking.job_tiles),
+            "lines": ("long", input_lines + output_lines),
+            "patch": (real, z.points * patch_pitches[0] + tile.width * pixel_pitch),
+            "magnitudes": (real, guarded_tiles * tiling.points),
+            "verdicts": ("long", 2 * guarded_tiles),
+            "spectra": (real, ks.ceil_div(tiling.depth, tiling.chunk) * tiling.points * point_pitch + max(tile.rows, tile.width) * tiling.chunk),
+            "products": (real, (blocking.job_tiles + tile.rows) * tiling.points * tile.panel_width),
+            "results": (real, (tiling.outputs + 1) * tile.width * tile.panel_width),
+            "plain_panel": (real, params.taps * tiling.channels * tile.panel_width),
+        }
+        plan = ks.Plan([], tables=tiling.tables(params, patch_pitches))
+        if blocking.keeps_weights:
+            plan += _packing(params, device, tile, tiling)
+            arguments |= _PACKED
+        else:
+            scratch["transformed"] = (real, tiling.points * tiling.chunk * tile.panel_width)
+        return plan + worker_plan(built_in_source("winograd.cl"), device, params, blocking.jobs, constants, arguments, scratch)
 
 
 class _Blocking:
     """How a variant divides a problem into jobs."""
 
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
-        self.tile = tile = RegisterTile.of(params, device, variant["tile_vectors"])
-        outputs = [variant[f"outputs_{letter}"] for letter in "zyx"]
-        self.transforms = tuple(map(Transform, outputs, in_3d(params.kernel_size)))
-        self.points = math.prod(axis.points for axis in self.transforms)
-        self.chunk = _chunk(params, self.transforms)
-        self.tiles = _tile_counts(params, self.transforms)
-        panels, tiles = tile.panels(params), math.prod(self.tiles)
-
-        share = ks.ceil_div(panels, variant["feature_jobs"])
-        self.block_panels = even_part(share, variant.get("block", _BLOCK_FEATURES) // tile.panel_width)
-        self.job_panels = ks.round_up(share, self.block_panels)
-        self.feature_jobs = ks.ceil_div(panels, self.job_panels)
-        self.tile_jobs = ks.ceil_div(tiles, variant["job_tiles"])
+        self.tile = RegisterTile.of(params, device, variant["tile_vectors"])
+        axes = tuple(along[variant[f"points_{letter}"]] for letter, along in zip("zyx", axis_choices(params), strict=True))
+        self.tiling = Tiling.of(params, axes, self.tile.width)
+        self.keeps_weights, self.feature_jobs = bool(variant["keeps_weights"]), variant["feature_jobs"]
+        self.tiles, other_jobs = _tile_count(params, self.tiling), params.groups * self.tiling.phases * self.feature_jobs
+        self.tile_jobs = ks.ceil_div(self.tiles, variant["job_tiles"])
         if self.tile_jobs > 1:  # so that no core waits for the last round
-            round_of = device.compute_units // math.gcd(device.compute_units, self.feature_jobs * params.groups)
-            self.tile_jobs = min(ks.round_up(self.tile_jobs, round_of), tiles)
-        self.jobs = params.groups * self.tile_jobs * self.feature_jobs
-        self.job_tiles = ks.ceil_div(tiles, self.tile_jobs)
+            whole_rounds = device.compute_units // math.gcd(device.compute_units, other_jobs)
+            self.tile_jobs = min(ks.round_up(self.tile_jobs, whole_rounds), self.tiles)
+        self.jobs = other_jobs * self.tile_jobs
+        self.job_tiles = ks.ceil_div(self.tiles, self.tile_jobs)
+        self.strip_tiles = min(self.tile.width, ks.ceil_div(axes[2].tiles, min(axes[2].gap, axes[2].size)))
 
-        self.strip_tiles = min(variant.get("strip", tile.width), self.tiles[3])
-        self.pixel_pitch = pixel_pitch(params.group_inputs, tile.width)
-        self.point_pitch = (ks.ceil_div(self.job_tiles * self.pixel_pitch, 16) | 1) * 16  # an odd number of cache lines
-        self.spectra_bytes = self.points * self.point_pitch * params.real_type.size
-        self.products_length = (self.job_tiles + tile.rows) * self.block_panels * self.points * tile.panel_width
+    def lines_to_fetch(self, params: ks.ConvParams, device: ks.DeviceInfo) -> tuple[int, int]:
+        """The most cache lines of a job's input, and of a panel's output; none for a tensor that the caches hold."""
 
+        def lines(tensor: ks.TensorDesc, elements: int) -> int:
+            is_far = tensor.nbytes > device.cache_bytes * device.compute_units
+            return is_far * min(2 * self.job_tiles * elements * tensor.dtype.size, device.cache_bytes // 2) // _CACHE_LINE
 
-def _tile_counts(params: ks.ConvParams, transforms: tuple[Transform, ...]) -> tuple[int, ...]:
-    """Along (b, z, y, x). Each phase of the dilation is tiled by itself."""
-    counts = [params.output.batch]
-    for size, dilation, axis in zip(in_3d(params.output.space), in_3d(params.dilation), transforms, strict=True):
-        short, long_phases = divmod(size, dilation)
-        tiles_of_long, tiles_of_short = ks.ceil_div(short + 1, axis.outputs), ks.ceil_div(short, axis.outputs)
-        counts.append(long_phases * tiles_of_long + (dilation - long_phases) * tiles_of_short)
-    return tuple(counts)
+        tiling = self.tiling
+        return lines(params.input, tiling.points * tiling.channels), lines(params.output, tiling.outputs * self.tile.panel_width)
 
+    def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
+        tile, tiling, size = self.tile, self.tiling, params.real_type.size
+        points, depth, x = tiling.points, tiling.depth, tiling.axes[2]
+        tiles, panels = self.tiles / self.tile_jobs, ks.ceil_div(tile.panels(params), self.feature_jobs)
+        passes = (self.job_tiles + tile.rows - 1) // tile.rows
+        pass_cycles = depth * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + 22 * ks.ceil_div(depth, tiling.chunk)
+        multiplying = points * panels * passes * pass_cycles
 
-def _transform_choices(params: ks.ConvParams) -> Iterator[tuple[Transform, ...]]:
-    for transforms in itertools.product(*map(Transform.choices, in_3d(params.kernel_size))):
-        if (
-            math.prod(axis.points for axis in transforms) <= _MOST_POINTS
-            and math.prod(axis.outputs for axis in transforms) <= _MOST_OUTPUTS
-            and math.prod(axis.error_gains[0] for axis in transforms) <= _LARGEST_TYPICAL_GAIN
-            and _chunk(params, transforms)
-        ):
-            yield transforms
+        transform_cycles = points * (0.6 + 0.13 * sum(a.transform.points + 2 for a in tiling.axes if a.transform.points > 1))
+        weights_bytes = points * depth * panels * tile.panel_width * size
+        resident = points * (depth + tile.panel_width) * self.job_tiles * size
+        if self.keeps_weights:
+            # They stream in while the tiles multiply: from the last cache or, more slowly, from memory.
+            all_bytes = weights_bytes * self.jobs / self.tile_jobs
+            bytes_per_cycle = 14 if all_bytes < 24 * device.cache_bytes else 6
+            streaming = weights_bytes / bytes_per_cycle * (weights_bytes + resident > 0.8 * device.cache_bytes)
+            multiplying = max(multiplying, streaming) + 0.3 * min(multiplying, streaming)
+        else:
+            multiplying += panels * tile.vectors * depth * (1.3 * transform_cycles + 5 * params.taps)
+        spills = 1 + 0.6 * min(max(resident / device.cache_bytes - 0.5, 0), 1)
+        transforming = tiles * transform_cycles * (1.3 * ks.ceil_div(depth, tile.width) * spills + 0.8 * panels * tile.vectors)
 
-
-def _rounding_shares(params: ks.ConvParams, chunk: int) -> tuple[float, float]:
-    """The rounding of the sum over channels, and of a transform, as shares of what the contract allows.
-
-    At worst every addition rounds the same way, as when all channels are equal.
-    """
-    additions = chunk + ks.ceil_div(params.group_inputs, chunk)
-    allowed = max(_ALLOWED_ERROR, params.group_inputs * params.taps)
-    return (_TRANSFORM_ROUNDING + 0.5 * additions) / allowed, _TRANSFORM_ROUNDING / 2 / allowed
-
-
-def _chunk(params: ks.ConvParams, transforms: tuple[Transform, ...]) -> int:
-    """The most channels to sum in one go that leave the guard room for uneven data; 0 if none do."""
-    gain = math.prod(axis.error_gains[1] for axis in transforms)
-    for most, room in (256, 6.0), (128, 6.0), (64, 4.0), (32, 1.0):
-        chunk = even_part(params.group_inputs, most)
-        if gain * _rounding_shares(params, chunk)[0] * room <= 1:
-            return chunk
-    return 0
+        strip = min(self.strip_tiles, tiles)
+        staged, written = int((strip - 1) * x.transform.outputs) + x.transform.points, int(strip * x.transform.outputs)
+        staging = tiling.pieces * moving_cycles(params.input, tile.width, tiling.channels, staged, x.gap * x.input_scale)
+        writing = panels * moving_cycles(params.output, tile.width, tile.panel_width, written, x.gap * x.spread)
+        moving = points // x.transform.points * (staging + 3 * staged + 20) + tiling.outputs // x.transform.outputs * writing
+        return multiplying * (0.94 + 0.06 * spills) + transforming + (tiles / strip + 0.5) * moving + tiles * 3 * points + 1000
 
 
-def _packed_arguments(blocking: _Blocking) -> dict[str, ks.Argument]:
-    return {
-        "transformed": ks.Pointer("transformed", "VECTOR(REAL)"),
-        "gains": ks.Pointer("gains", "REAL"),
-        "block_panels": blocking.block_panels,
-    }
+def _tile_count(params: ks.ConvParams, tiling: Tiling) -> int:
+    return params.output.batch * math.prod(axis.tiles for axis in tiling.axes)
 
 
-def _packing(params: ks.ConvParams, device: ks.DeviceInfo, blocking: _Blocking) -> ks.Plan:
-    tile, real = blocking.tile, params.real_type
-    panels = params.groups * tile.panels(params)
-    constants = params.weights_constants(tile.width) | tile.constants | transform_constants(blocking.transforms, real)
-    sum_rounding, transform_rounding = _rounding_shares(params, blocking.chunk)
-    arguments = params.weights_arguments() | _packed_arguments(blocking)
-    arguments |= {"sum_rounding": sum_rounding, "transform_rounding": transform_rounding}
+def _promising_tilings(params: ks.ConvParams, device: ks.DeviceInfo) -> list[Tiling]:
+    """Those with the least work by a rough count, in which streaming the weights in is worth a few tiles."""
+
+    def work(tiling: Tiling) -> float:
+        per_point = tiling.depth * params.group_outputs + 40 * (tiling.depth + params.group_outputs)
+        return (_tile_count(params, tiling) + 4) * tiling.points * per_point
+
+    return heapq.nsmallest(_TILINGS_OFFERED, Tiling.accurate_ones(params, device.vector_width(params.real_type)), work)
+
+
+_PACKED = {"transformed": ks.Pointer("transformed", "VECTOR(REAL)"), "gains": ks.Pointer("gains", "REAL")}
+
+
+def _packing(params: ks.ConvParams, device: ks.DeviceInfo, tile: RegisterTile, tiling: Tiling) -> ks.Plan:
+    panels, size = params.groups * tiling.phases * tile.panels(params), params.real_type.size
+    constants = params.weights_constants(tile.width) | tile.constants | tiling.constants(params)
+    arguments = params.weights_arguments() | tiling.arguments() | _PACKED
     return packing_plan(
-        worker_plan(built_in_source("winograd_weights.cl"), device, panels, constants, arguments),
-        transformed=panels * blocking.points * params.group_inputs * tile.panel_width * real.size,
-        gains=panels * (blocking.points + 1) * real.size,
+        worker_plan(built_in_source("winograd_weights.cl"), device, params.weights, panels, constants, arguments),
+        transformed=panels * tiling.points * tiling.depth * tile.panel_width * size,
+        gains=panels * (2 * tiling.points + 1) * size,
     )
 
 

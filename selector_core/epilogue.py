@@ -99,11 +99,12 @@ class Epilogue:
         steps = [f"v = {step.opencl(real, slopes.get(i, ''))};" for i, step in enumerate(self.activations)]
         return {
             "HAS_BIAS": self.bias is not None,
+            "BIAS_PER_OUTPUT": bool(self.bias and self.bias.rank > 1),
             "HAS_RESIDUAL": self.residual is not None,
             "SCALES_RESIDUAL": self.scales_residual,
             "QUANTIZED": self.quantized is not None,
             "HAS_ZERO_POINTS": bool(self.quantized and self.quantized.zero_points),
-            "ROUND": "round" if self.quantized and self.quantized.rounding == "half_away" else "rint",
+            "ROUNDS_AWAY": bool(self.quantized and self.quantized.rounding == "half_away"),
             "ACTIVATE": " ".join(steps),
         }
 

@@ -268,6 +268,12 @@ class TensorDesc:
             reach += pitch * (extent - 1)
         return False
 
+    def is_contiguous_from(self, axis: int) -> bool:
+        """Whether the axes from this one on are in their plain order, without gaps."""
+        shape = self.shape[axis:]
+        dense = zip(shape, self.pitches[axis:], _nested_pitches(shape, range(len(shape)), 1), strict=True)
+        return self.layout.feature_block == 1 and all(size == 1 or pitch == plain for size, pitch, plain in dense)
+
     def packed(self, dtype: DType | None = None, shape: Shape | None = None) -> TensorDesc:
         """A tensor without gaps, in this one's memory order."""
         dtype, shape = dtype or self.dtype, shape or self.shape

@@ -1,6 +1,6 @@
 import pytest
 
-from selector_core.ops.operator import shared_operator
+from selector_core.ops.operator import forget_shared_operators
 from selector_core.registry import installed
 
 
@@ -10,6 +10,6 @@ def registry(monkeypatch):
     registry = installed()
     for name, value in vars(registry).items():
         monkeypatch.setattr(registry, name, value.copy())
-    shared_operator.cache_clear()
+    forget_shared_operators()
     yield registry
-    shared_operator.cache_clear()
+    forget_shared_operators()

@@ -135,6 +135,16 @@ def test_dpnp_work_is_ordered_before_and_after():
         assert (float(earlier.max()), float(out.min())) == (step - 1, step)
 
 
+def test_a_dpnp_results_memory_is_reused_only_once_nothing_can_see_it():
+    layer, x = ks.Conv(np.ones((1, 1, 1, 1), np.float32)), dpnp.ones((1, 1, 512, 512), dtype=np.float32)
+    address = layer(x).data.ptr
+    assert layer(x).data.ptr == address
+    survivors = [layer(x)[..., ::2], layer(x).to_device(dpctl.SyclQueue("opencl:cpu")), layer(x) + 0]
+    for _ in range(5):
+        assert layer(x * 7).sycl_queue == x.sycl_queue
+    assert [float(each.max()) for each in survivors] == [1, 1, 1]
+
+
 def test_a_device_with_its_own_memory(own_memory_device):
     layer = ks.Conv(W, device=own_memory_device, kernel="direct")
     assert_close(layer(VIEWS["reversed"](X)), Y)

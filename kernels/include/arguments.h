@@ -10,8 +10,11 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define NO_INLINE static __attribute__((noinline))
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("nounroll")
+// Starts a NO_INLINE function that is given `const Args*`: declares `args`, with all that is known when compiling.
+#define RECEIVE_ARGS(given) const Args own_args = COPY_ARGS(given), *args = &own_args
 #define JOIN_TOKENS(a, b) a##b
 #define JOIN(a, b) JOIN_TOKENS(a, b)
 
@@ -37,6 +40,7 @@ typedef struct {
     int unit_axis;  // along which elements are adjacent
     int block;      // how many features are kept together; pitch.f is the step between blocks
     Axes size, pitch;
+    long end;  // one past the highest position
 } Tensor;
 
 typedef struct {

@@ -4,18 +4,59 @@
 // nor contracted: that is what makes every kernel return the same bits for integer data.
 #include "weights.h"
 
+// What the epilogue needs for some features. A loop over pixels loads these once, and then calls `finish`.
+typedef struct {
+    vint integer_bias, lowest_sum, highest_sum;
+    vreal bias, multiplier, output_factor, output_zero_point, residual_scale, residual_zero_point;
+} Terms;
+
+#define HAS_INTEGER_BIAS(args) (INTEGER_SUMS && HOLDS_INTEGERS((args)->bias))
+
+INLINE void load_bias(const Args* args, Run run, Terms* terms) {
+#if HAS_BIAS
+    if (HAS_INTEGER_BIAS(args)) {
+        terms->integer_bias = read_ints(args->bias, run);
+        terms->lowest_sum = INT_MIN - min(terms->integer_bias, 0);
+        terms->highest_sum = INT_MAX - max(terms->integer_bias, 0);
+    } else {
+        terms->bias = read_reals(args->bias, run);
+    }
+#endif
+}
+
+INLINE Terms load_terms(const Args* args, Run run) {
+    Terms terms;
+    if (!BIAS_PER_OUTPUT) load_bias(args, run, &terms);
+#if QUANTIZED
+    terms.multiplier = read_reals(args->multipliers, run);
+    terms.output_factor = read_reals(args->output_factors, run);
+    terms.output_zero_point = terms.residual_zero_point = 0;
+#endif
+#if HAS_ZERO_POINTS
+    terms.output_zero_point = read_reals(args->output_zero_point, run);
+#endif
+#if SCALES_RESIDUAL
+    terms.residual_scale = read_reals(args->residual_scale, run);
+#endif
+#if SCALES_RESIDUAL && HAS_ZERO_POINTS
+    terms.residual_zero_point = read_reals(args->residual_zero_point, run);
+#endif
+    return terms;
+}
+
 #if EXACT_OUTPUT
 
-INLINE void write_output(const Args* args, Run run, vint sum) {
+INLINE void finish(const Args* args, Terms terms, Run run, vint sum) {
+    if (BIAS_PER_OUTPUT) load_bias(args, run, &terms);
     VECTOR(long) total = CONVERT(long, sum);
 #if HAS_BIAS
-    total += CONVERT(long, read_ints(args->bias, run));
+    total += CONVERT(long, terms.integer_bias);
 #endif
 #if HAS_RESIDUAL
     total += CONVERT(long, read_ints(args->residual, run));
 #endif
-#if SCALES_RESIDUAL && HAS_ZERO_POINTS
-    total -= CONVERT(long, read_ints(args->residual_zero_point, run));
+#if SCALES_RESIDUAL
+    total -= CONVERT(long, terms.residual_zero_point);
 #endif
     vint v = SATURATE(int, total);
     ACTIVATE
@@ -24,40 +65,49 @@ INLINE void write_output(const Args* args, Run run, vint sum) {
 
 #else
 
-INLINE void write_output(const Args* args, Run run, vaccum sum) {
+// Rounds, adds the zero point and saturates, in as few operations as give exactly that. NaN is the lowest value.
+INLINE void write_quantized(Tensor output, Run run, vreal v, vreal zero_point) {
+    const vreal lowest = (HAS_TYPE(output, I8) ? CHAR_MIN : 0) - zero_point, highest = lowest + UCHAR_MAX;
+    v = where(v > lowest, v, lowest);
+    v = where(v < highest, v, highest);
+    // Adding this leaves no bits for a fraction, so the whole number, rounded to even, ends up in the low bits.
+    const float shift = 0x1.8p23f;
+    const VECTOR(float) shifted = CONVERT(float, ROUNDS_AWAY ? round(v) : v) + shift;
+    store_uchar(output, run, CONVERT(uchar, (JOIN(as_, VECTOR(int))(shifted) + CONVERT(int, zero_point)) & UCHAR_MAX));
+}
+
+INLINE void finish(const Args* args, Terms terms, Run run, vaccum sum) {
 #pragma OPENCL FP_CONTRACT OFF
+    if (BIAS_PER_OUTPUT) load_bias(args, run, &terms);
 #if HAS_BIAS && INTEGER_SUMS
-    if (HOLDS_INTEGERS(args->bias)) sum = add_sat(sum, read_ints(args->bias, run));
+    if (HAS_INTEGER_BIAS(args)) sum = min(max(sum, terms.lowest_sum), terms.highest_sum) + terms.integer_bias;
 #endif
     vreal v = CONVERT(REAL, sum);
 #if QUANTIZED
-    v *= read_reals(args->multipliers, run);
+    v *= terms.multiplier;
 #endif
 #if HAS_BIAS
-    if (!(INTEGER_SUMS && HOLDS_INTEGERS(args->bias))) v += read_reals(args->bias, run);
-#endif
-
-#if HAS_RESIDUAL
-    vreal residual = read_reals(args->residual, run);
-#if SCALES_RESIDUAL && HAS_ZERO_POINTS
-    residual -= read_reals(args->residual_zero_point, run);
+    if (!HAS_INTEGER_BIAS(args)) v += terms.bias;
 #endif
 #if SCALES_RESIDUAL
-    residual *= read_reals(args->residual_scale, run);
-#endif
-    v += residual;
+    v += (read_reals(args->residual, run) - terms.residual_zero_point) * terms.residual_scale;
+#elif HAS_RESIDUAL
+    v += read_reals(args->residual, run);
 #endif
 
     ACTIVATE
 
 #if QUANTIZED
-    v *= read_reals(args->output_factors, run);
-    if (HOLDS_INTEGERS(args->output)) v = ROUND(v);
-#endif
-#if HAS_ZERO_POINTS
-    v += read_reals(args->output_zero_point, run);
+    v *= terms.output_factor;
+    if (HOLDS_INTEGERS(args->output)) {
+        write_quantized(args->output, run, v, terms.output_zero_point);
+        return;
+    }
+    v += terms.output_zero_point;
 #endif
     write_reals(args->output, run, v);
 }
 
 #endif
+
+INLINE void write_output(const Args* args, Run run, vaccum sum) { finish(args, load_terms(args, run), run, sum); }

@@ -3,12 +3,7 @@
 // The transforms mix all pixels of a tile, so a large one drowns its small neighbours in rounding, and a NaN
 // reaches them all. From each pixel's largest magnitude, and the size of the transformed weights, this
 // estimates the rounding error of each output and compares it with the accuracy contract. Lanes are tiles.
-#include "transform.h"
-
-typedef struct {
-    real gains[POINTS];  // rounding at each point for an input of 1, as a share of the error that is allowed
-    real largest_input;  // below which nothing overflows; NaN or 0 if a weight is not finite
-} Guard;
+#include "weight_transform.h"
 
 // A bit for each output of a tile.
 typedef struct {
@@ -16,55 +11,61 @@ typedef struct {
     ulong zeros;  // their windows hold only zeros, so that any rounding would be too much
 } Verdict;
 
-INLINE Guard guard_for(global const real* gains, long panels) {
-    Guard guard;
-    vreal largest = 0;
-    for (int i = 0; i <= POINTS; i++) {
-        largest = 0;
-        for (long panel = 0; panel < panels; panel++) largest = larger(largest, gains[panel * (POINTS + 1) + i]);
-        if (i < POINTS) guard.gains[i] = largest.s0;
+// Some tiles' transformed input, as winograd.cl lays it out.
+typedef struct {
+    global const real* first;
+    long point_pitch, depth;
+} Spectra;
+
+// The largest magnitude over the channels, for one point of WIDTH tiles.
+INLINE vreal largest_at(Spectra spectra, int point) {
+    vreal square[WIDTH] = {0};
+    for (ulong c = 0; c < spectra.depth; c += WIDTH) {
+        global const real* from = spectra.first + (c / CHUNK * POINTS + point) * spectra.point_pitch + c % CHUNK;
+        const vbits is_channel = LANE_NUMBERS(REAL_BITS) < (vbits)(spectra.depth - c);
+        UNROLL for (int i = 0; i < WIDTH; i++) square[i] = larger(square[i], where(is_channel, fabs(LOAD(from + i * CHUNK)), (vreal)0));
     }
-    guard.largest_input = LARGEST_SAFE_PRODUCT / larger(largest, 1).s0;
-    return guard;
+    REDUCE_ROWS(square, larger)
+    return square[0];
 }
 
-// Judges `count` tiles, side by side along x. `magnitudes` is [z][y][x] over their pixels, in rows of `pitch`.
-INLINE void judge_tiles(const Guard* guard, const real* magnitudes, const int pitch, int count, global Verdict* verdicts) {
-#define PIXEL_OF_TILE(tile) magnitudes[point / POINTS_X * pitch + point % POINTS_X + min(tile, count - 1) * OUTPUTS_X]
-    vreal pixels[POINTS], errors[POINTS], squared_errors[OUTPUTS], largest = 0;
-    NO_UNROLL for (int point = 0; point < POINTS; point++) {
-        pixels[point] = (vreal)(EACH_LANE(PIXEL_OF_TILE));
-        largest = larger(largest, pixels[point]);
-    }
-    const vbits is_finite = largest < guard->largest_input;
+// Judges WIDTH tiles by their pixels' magnitudes.
+NO_INLINE void judge_tiles(const Gains* gains, global const vreal* pixels, Spectra spectra, global Verdict* verdicts) {
+    vreal bounds[POINTS], errors[POINTS], squared_errors[OUTPUTS], windows[OUTPUTS], largest = 0;
+    for (int point = 0; point < POINTS; point++) largest = larger(largest, pixels[point]);
+    // Nothing overflows below this limit. A weight that is not finite makes it 0 or NaN.
+    const vbits is_finite = largest < LARGEST_SAFE_PRODUCT / larger(gains->filter_sum, 1);
 
     // Relative to the largest pixel, and above a floor, no square overflows or vanishes.
     const vreal unit = where(largest == 0, (vreal)1, larger(largest, SMALLEST_NORMAL)), scale = 1 / unit;
     const vreal least = larger(unit * (real)1e-12f, SMALLEST_NORMAL);
-    UNROLL for (int point = 0; point < POINTS; point++) errors[point] = larger(pixels[point], least) * scale;
-    TRANSFORM(INPUT_BOUND, POINTS, errors, BLOCK_PITCH(POINTS, 1), POINTS, errors, BLOCK_PITCH(POINTS, 1))
-    UNROLL for (int point = 0; point < POINTS; point++) {
-        errors[point] *= guard->gains[point];
-        errors[point] *= errors[point];
-    }
-    TRANSFORM(OUTPUT_SQUARED, POINTS, errors, BLOCK_PITCH(POINTS, 1), OUTPUTS, squared_errors, BLOCK_PITCH(OUTPUTS, 1))
+    for (int point = 0; point < POINTS; point++) bounds[point] = larger(pixels[point], least) * scale;
+    TRANSFORM(INPUT_BOUND, POINTS, bounds, BLOCK_PITCH(POINTS, 1), POINTS, bounds, BLOCK_PITCH(POINTS, 1))
+    TRANSFORM(SURE_MAXIMUM, POINTS, pixels, BLOCK_PITCH(POINTS, 1), OUTPUTS, windows, BLOCK_PITCH(OUTPUTS, 1))
 
-    vreal windows[OUTPUTS];
+    // The bound on the transformed input settles most tiles. If it does not, its real size is measured.
+    vbits passes[OUTPUTS], all_pass = 0;
+    NO_UNROLL for (int measures = 0; measures < 2 && !all(all_pass); measures++) {
+        NO_UNROLL for (int point = 0; point < POINTS; point++) {
+            const vreal size = measures ? largest_at(spectra, point) * scale : bounds[point];
+            const vreal error = gains->of_size[point] * size + gains->of_bound[point] * bounds[point];
+            errors[point] = error * error;
+        }
+        TRANSFORM(OUTPUT_SQUARED, POINTS, errors, BLOCK_PITCH(POINTS, 1), OUTPUTS, squared_errors, BLOCK_PITCH(OUTPUTS, 1))
+        all_pass = -1;
+        for (int output = 0; output < OUTPUTS; output++) {
+            const vreal allowed = windows[output] * scale;
+            all_pass &= passes[output] = is_finite & ((squared_errors[output] <= allowed * allowed) | (largest == 0));
+        }
+    }
+    for (int tile = 0; tile < WIDTH; tile++) verdicts[tile] = (Verdict){0, 0};
+    if (all(all_pass)) return;
+
     TRANSFORM(WINDOW_MAXIMUM, POINTS, pixels, BLOCK_PITCH(POINTS, 1), OUTPUTS, windows, BLOCK_PITCH(OUTPUTS, 1))
-    vbits passes[OUTPUTS], all_pass = is_finite;
-    UNROLL for (int output = 0; output < OUTPUTS; output++) {
-        const vreal allowed = windows[output] * scale;
-        passes[output] = (squared_errors[output] <= allowed * allowed) | (largest == 0);
-        all_pass &= passes[output];
-    }
-
-    NO_UNROLL for (int tile = 0; tile < count; tile++) {
-        Verdict verdict = {0, 0};
-        if (!all_pass[tile])
-            NO_UNROLL for (int output = 0; output < OUTPUTS; output++) {
-                if (is_finite[tile] && windows[output][tile] == 0) verdict.zeros |= 1UL << output;
-                else if (!is_finite[tile] || !passes[output][tile]) verdict.to_recompute |= 1UL << output;
-            }
-        verdicts[tile] = verdict;
-    }
+    NO_UNROLL for (int tile = 0; tile < WIDTH; tile++)
+        NO_UNROLL for (int output = 0; output < OUTPUTS && !all_pass[tile]; output++) {
+            if (passes[output][tile]) continue;
+            if (is_finite[tile] && windows[output][tile] == 0) verdicts[tile].zeros |= 1UL << output;
+            else verdicts[tile].to_recompute |= 1UL << output;
+        }
 }

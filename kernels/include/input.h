@@ -15,12 +15,10 @@ INLINE long source_index(long index, long size) {
 
 // A run that lies inside the input.
 INLINE vaccum read_input(const Args* args, Run run) {
-#if !INTEGER_SUMS
-    return read_reals(args->input, run);
-#elif HAS_ZERO_POINTS
+#if HAS_ZERO_POINTS
     return read_ints(args->input, run) - *(global const int*)args->input_zero_point.data;
 #else
-    return read_ints(args->input, run);
+    return READ_OPERANDS(args->input, run);
 #endif
 }
 

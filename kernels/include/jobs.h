@@ -6,12 +6,27 @@
 // This worker's part of a scratch buffer.
 #define OWN(args, buffer) ((args)->buffer + get_global_id(0) * (args)->buffer##_per_worker)
 
-#define FOR_EACH_JOB(job, args) for (long job; (job = next_job(args)) >= 0;)
+typedef struct {
+    long next, end;
+} Jobs;
 
-INLINE long next_job(const Args* args) {
-    const long job = atomic_inc(args->job_counter);
-    if (job < args->jobs) return job;
-    // The last worker to run out of jobs leaves the counter at zero for the next launch.
-    if (job == args->jobs + get_global_size(0) - 1) *args->job_counter = 0;
-    return -1;
+#define FOR_EACH_JOB(job, args)                                                       \
+    for (Jobs jobs = take_jobs(args); jobs.next < jobs.end; jobs = take_jobs(args))   \
+        for (long job = jobs.next; job < jobs.end; job++)
+
+// Jobs are taken in consecutive runs, so that a worker can fetch ahead and reuse its halo. Each round of
+// runs shares out half of what is left, so that the last ones are short and the workers end together.
+INLINE Jobs take_jobs(const Args* args) {
+    const long workers = get_global_size(0), rounds = 64 - clz(args->jobs);
+    for (;;) {
+        const long run = atomic_inc(args->job_counter), round = run / workers, share = run % workers;
+        if (round >= rounds) {
+            // The last worker to run out leaves the counter at zero for the next launch.
+            if (share == workers - 1) *args->job_counter = 0;
+            return (Jobs){0, 0};
+        }
+        const long left = args->jobs >> round, first = args->jobs - left, count = left - left / 2;
+        const Jobs jobs = {first + count * share / workers, first + count * (share + 1) / workers};
+        if (jobs.next < jobs.end) return jobs;
+    }
 }

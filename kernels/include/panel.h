@@ -1,5 +1,6 @@
 // The form of packed weights. A panel serves PANEL_WIDTH output features, and is [tap][depth][PANEL_WIDTH] words.
 // A word is one weight, or for integers two shorts for consecutive channels, which x86 multiplies at once.
+#include "transpose.h"
 #include "weights.h"
 
 #define PANEL_WIDTH (TILE_VECTORS * WIDTH)
@@ -11,11 +12,46 @@ typedef vaccum vword;
 INLINE long panel_depth(const Args* args) { return divide_up(args->group_inputs, CHANNELS_PER_WORD); }
 INLINE long panels_per_group(const Args* args) { return divide_up(args->group_outputs, PANEL_WIDTH); }
 
-// As read_weights, for a feature counted within its group; zeros for features and channels past the end.
-INLINE vaccum panel_weights(const Args* args, long group, long feature, long channel, Axes tap) {
-#define LANE_NUMBER(lane) lane
-    const long count = args->group_outputs - feature;
-    if (count <= 0 || channel >= args->group_inputs) return 0;
-    const vaccum weights = read_weights(args, group * args->group_outputs + feature, count, channel, tap);
-    return where((vaccum)(EACH_LANE(LANE_NUMBER)) < (vaccum)count, weights, (vaccum)0);
+// Reads WIDTH consecutive weights of each of WIDTH filters, counting a filter's weights as [channel][tap] from
+// `index`, into one vector for each. Features count within the group, and those past its end have zeros.
+INLINE void read_filters(const Args* args, long group, long feature, long index, vaccum weights[WIDTH]) {
+    const Axes filter = filter_size(args);
+    const long taps = filter.z * filter.y * filter.x, length = args->group_inputs * taps;
+    const long count = args->group_outputs - feature, first = group * args->group_outputs + feature;
+#if FILTERS_ARE_CONTIGUOUS
+    if (count >= WIDTH && index + WIDTH <= length) {
+        Tensor rows = from_position(args->weights, (Axes){.b = first});
+        rows.unit_axis = AXIS_X, rows.pitch.x = 1;
+        UNROLL for (int row = 0; row < WIDTH; row++) weights[row] = READ_OPERANDS(rows, pixels_from((Axes){.b = row, .x = index}, 1, WIDTH));
+        TRANSPOSE(weights)
+        UNROLL for (int i = 0; i < WIDTH; i++) weights[i] -= weight_zero_points(args, first, WIDTH);
+        return;
+    }
+#endif
+    Axes at = unravel(index, (Axes){1, args->group_inputs, filter.z, filter.y, filter.x});
+    NO_UNROLL for (int i = 0; i < WIDTH; i++) {
+        const vaccum values = count > 0 && index + i < length ? read_weights(args, first, count, at.f, at) : 0;
+        weights[i] = where(LANE_NUMBERS(SUM) < (vaccum)count, values, (vaccum)0);
+        if (++at.x == filter.x && (at.x = 0, ++at.y == filter.y) && (at.y = 0, ++at.z == filter.z)) at.z = 0, at.f++;
+    }
+}
+
+NO_INLINE void pack_panel(const Args* given, long group, long panel, global vword* to) {
+    RECEIVE_ARGS(given);
+    const Axes filter = filter_size(args);
+    const long taps = filter.z * filter.y * filter.x, length = args->group_inputs * taps, depth = panel_depth(args);
+    for (int v = 0; v < TILE_VECTORS; v++)
+        for (long index = 0, channel = 0, tap = 0; index < length; index += WIDTH) {
+            vaccum weights[WIDTH];
+            read_filters(args, group, panel * PANEL_WIDTH + v * WIDTH, index, weights);
+            NO_UNROLL for (int i = 0; i < min(length - index, (long)WIDTH); i++) {
+                global vword* words = to + (tap * depth + (ulong)channel / CHANNELS_PER_WORD) * TILE_VECTORS + v;
+#if INTEGER_SUMS
+                *words = channel & 1 ? *words | weights[i] << 16 : weights[i] & 0xFFFF;
+#else
+                *words = weights[i];
+#endif
+                if (++tap == taps) tap = 0, channel++;
+            }
+        }
 }

@@ -1,7 +1,8 @@
 // Moving rows of pixels between the caller's tensors and scratch, where they lie as [pixel][feature].
 //
 // This is where layouts, types and padding end: the loops between stage_row and write_row see none of them.
-// A pixel's pitch in scratch is a whole number of vectors, and a buffer has room for WIDTH more pixels.
+// Staging stores whole vectors from left to right, and so may write over the WIDTH elements after a pixel.
+// Writing loads WIDTH pixels at a time. Both need that much room at the end of their buffers.
 #include "convolution.h"
 #include "transpose.h"
 
@@ -23,72 +24,121 @@ INLINE Range inside_input(const Args* args, Axes* first, long step, int count) {
     return (Range){min(begin, (long)count), min(end, (long)count)};
 }
 
-INLINE void stage_padding(const Args* args, Axes at, int channels, global operand* to) {
-    for (int c = 0; c < channels; c += WIDTH) {
-        const Axes features = {at.b, at.f + c, at.z, at.y, at.x};
-        const vaccum value = PADDING_MODE == PAD_ZEROS ? 0 : read_padded(args, features, channels - c);
-        STORE(CONVERT(OPERAND, value), to + c);
+// The pixels from `begin` to `end` of a row, all of which are padding.
+INLINE void stage_padding(const Args* args, Axes first, long step, int begin, int end, int channels, global operand* to,
+                          long pitch) {
+    if (PADDING_MODE == PAD_ZEROS && pitch <= divide_up(channels, WIDTH) * WIDTH) {
+        NO_UNROLL for (long i = begin * pitch; i < (end - 1) * pitch + channels && begin < end; i += WIDTH)
+            STORE((VECTOR(OPERAND))0, to + i);
+        return;
     }
+    NO_UNROLL for (int i = begin; i < end; i++)
+        for (int c = 0; c < channels; c += WIDTH) {
+            const Axes at = {first.b, first.f + c, first.z, first.y, first.x + i * step};
+            const vaccum value = PADDING_MODE == PAD_ZEROS ? 0 : read_padded(args, at, channels - c);
+            STORE(CONVERT(OPERAND, value), to + i * pitch + c);
+        }
+}
+
+// Copies `count` elements, `step` apart along an axis from `first`. If there are WIDTH or more it writes no others.
+INLINE void stage_run(const Args* args, Axes first, const int axis, long step, long count, global operand* to) {
+    const long first_feature = IS_BLOCKED(args->input) ? first.f : 0;
+    Args moved = *args;
+    first.f -= first_feature;
+    moved.input = from_position(args->input, first);
+#define STAGE_VECTOR(i, count)                                                                                    \
+    STORE(CONVERT(OPERAND, read_input(&moved, axis == AXIS_F ? features_from((Axes){.f = first_feature + (i)}, count) \
+                                                             : pixels_from((Axes){.f = first_feature, .x = (i) * step}, step, count))), \
+          to + (i))
+    if (count < WIDTH) {
+        STAGE_VECTOR(0, count);
+        return;
+    }
+    long i = 0;
+    if (args->input.unit_axis == axis)
+        for (; i + 4 * WIDTH <= count; i += 4 * WIDTH) UNROLL for (int n = 0; n < 4; n++) STAGE_VECTOR(i + n * WIDTH, WIDTH);
+    for (; i < count; i += WIDTH) STAGE_VECTOR(min(i, count - WIDTH), WIDTH);
+}
+
+INLINE void stage_transposed(const Args* args, Axes first, long step, int count, int channels, global operand* to,
+                             long pitch) {
+    const int pixels = min(count, WIDTH);
+    // The last channels go first, as their vectors reach into the next pixel.
+    for (int c = (channels - 1) / WIDTH * WIDTH; c >= 0; c -= WIDTH)
+        for (int next = 0; next < count; next += WIDTH) {
+            const int i = min(next, count - pixels);  // the last square overlaps the one before
+            Args moved = *args;
+            moved.input = from_position(args->input, (Axes){first.b, first.f + c, first.z, first.y, first.x + i * step});
+            vaccum square[WIDTH];
+            if (pixels == WIDTH && step == 1 && c + WIDTH <= channels) {
+                UNROLL for (int row = 0; row < WIDTH; row++) square[row] = read_input(&moved, pixels_from((Axes){.f = row}, 1, WIDTH));
+            } else {
+                vaccum rows[WIDTH];
+                NO_UNROLL for (int row = 0; row < WIDTH; row++)
+                    rows[row] = c + row < channels ? read_input(&moved, pixels_from((Axes){.f = row}, step, pixels)) : rows[0];
+                UNROLL for (int row = 0; row < WIDTH; row++) square[row] = rows[row];
+            }
+            TRANSPOSE(square)
+            global operand* pixel = to + i * pitch + c;
+            UNROLL for (int row = 0; row < WIDTH; row++, pixel += pitch)
+                if (row < pixels) STORE(CONVERT(OPERAND, square[row]), pixel);
+        }
 }
 
 // Copies `channels` features of `count` pixels, `step` apart along x from `first`, which may be padding.
-INLINE void stage_row(const Args* args, Axes first, long step, int count, int channels, global operand* to, long pitch) {
+NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, int channels, global operand* to, long pitch) {
+    RECEIVE_ARGS(given);
     const Range inside = inside_input(args, &first, step, count);
-    const int outside = count - (inside.end - inside.begin);
-    NO_UNROLL for (int n = 0; n < outside; n++) {
-        const int i = n < inside.begin ? n : n - inside.begin + inside.end;
-        stage_padding(args, (Axes){first.b, first.f, first.z, first.y, first.x + i * step}, channels, to + i * pitch);
-    }
-
-    if (args->input.unit_axis != AXIS_X) {
-        for (int i = inside.begin; i < inside.end; i++) {
-            Axes at = {first.b, first.f, first.z, first.y, first.x + i * step};
-            int c = 0;
-            for (; c + WIDTH <= channels; c += WIDTH, at.f += WIDTH)
-                STORE(CONVERT(OPERAND, read_input(args, features_from(at, WIDTH))), to + i * pitch + c);
-            if (c < channels)
-                STORE(CONVERT(OPERAND, read_input(args, features_from(at, channels - c))), to + i * pitch + c);
+    const Axes start = {first.b, first.f, first.z, first.y, first.x + inside.begin * step};
+    const int pixels = inside.end - inside.begin;
+    const Tensor input = args->input;
+    stage_padding(args, first, step, 0, inside.begin, channels, to, pitch);
+    if (input.unit_axis == AXIS_X) {
+        stage_transposed(args, start, step, pixels, channels, to + inside.begin * pitch, pitch);
+    } else if (channels < WIDTH && pitch != channels) {
+        Axes at = start;
+        for (int i = inside.begin; i < inside.end; i++, at.x += step)
+            STORE(CONVERT(OPERAND, read_input(args, features_from(at, channels))), to + i * pitch);
+    } else {
+        // Pixels without gaps between them, on either side, are one long run.
+        const bool is_flat = input.unit_axis == AXIS_F && !IS_BLOCKED(input) && pitch == channels && input.pitch.x * step == pitch;
+        for (int i = 0; i < (is_flat ? min(pixels, 1) : pixels); i++) {
+            const Axes at = {start.b, start.f, start.z, start.y, start.x + i * step};
+            stage_run(args, at, AXIS_F, 1, is_flat ? pixels * pitch : channels, to + (inside.begin + i) * pitch);
         }
-        return;
     }
-
-    const int pixels = min(inside.end - inside.begin, WIDTH);
-    for (int c = 0; c < channels; c += WIDTH)
-        for (int next = inside.begin; next < inside.end; next += WIDTH) {
-            const int i = min(next, inside.end - pixels);  // the last square overlaps the one before
-            vaccum square[WIDTH];
-            UNROLL for (int row = 0; row < WIDTH; row++) {
-                const Axes at = {first.b, first.f + min(c + row, channels - 1), first.z, first.y, first.x + i * step};
-                square[row] = read_input(args, pixels_from(at, step, pixels));
-            }
-            TRANSPOSE(square)
-            UNROLL for (int row = 0; row < WIDTH; row++)
-                if (row < pixels) STORE(CONVERT(OPERAND, square[row]), to + (i + row) * pitch + c);
-        }
+    stage_padding(args, first, step, inside.end, count, channels, to, pitch);
 }
 
 // Finishes and stores the sums for `features` features of `count` pixels, `step` apart along x from `first`.
-INLINE void write_row(const Args* args, Axes first, long step, int count, int features, global const accum* from, long pitch) {
-    if (args->output.unit_axis != AXIS_X) {
-        for (int i = 0; i < count; i++) {
-            Axes at = {first.b, first.f, first.z, first.y, first.x + i * step};
-            int f = 0;
-            for (; f + WIDTH <= features; f += WIDTH, at.f += WIDTH)
-                write_output(args, features_from(at, WIDTH), LOAD(from + i * pitch + f));
-            if (f < features) write_output(args, features_from(at, features - f), LOAD(from + i * pitch + f));
+NO_INLINE void write_row(const Args* given, Axes first, long step, int count, int features, global const accum* from,
+                      long pitch) {
+    RECEIVE_ARGS(given);
+    for (int f = 0; f < features; f += WIDTH) {
+        Axes at = {first.b, first.f + f, first.z, first.y, first.x};
+        if (args->output.unit_axis != AXIS_X) {
+            const Terms terms = load_terms(args, features_from(at, features - f));
+            if (f + WIDTH <= features)
+                for (int i = 0; i < count; i++, at.x += step) finish(args, terms, features_from(at, WIDTH), LOAD(from + i * pitch + f));
+            else
+                for (int i = 0; i < count; i++, at.x += step) finish(args, terms, features_from(at, features - f), LOAD(from + i * pitch + f));
+            continue;
         }
-        return;
-    }
-
-    const int pixels = min(count, WIDTH);
-    for (int f = 0; f < features; f += WIDTH)
+        const int pixels = min(count, WIDTH);
         for (int next = 0; next < count; next += WIDTH) {
             const int i = min(next, count - pixels);
             vaccum square[WIDTH];
             UNROLL for (int row = 0; row < WIDTH; row++) square[row] = LOAD(from + (i + row) * pitch + f);
             TRANSPOSE(square)
-            Axes at = {first.b, first.f + f, first.z, first.y, first.x + i * step};
-            NO_UNROLL for (int row = 0; row < min(features - f, WIDTH); row++, at.f++)
-                write_output(args, pixels_from(at, step, pixels), square[row]);
+            at.f = first.f + f, at.x = first.x + i * step;
+            if (pixels == WIDTH && step == 1 && f + WIDTH <= features) {
+                UNROLL for (int row = 0; row < WIDTH; row++, at.f++) write_output(args, pixels_from(at, 1, WIDTH), square[row]);
+            } else {
+                vaccum rows[WIDTH];
+                UNROLL for (int row = 0; row < WIDTH; row++) rows[row] = square[row];
+                NO_UNROLL for (int row = 0; row < min(features - f, WIDTH); row++, at.f++)
+                    write_output(args, pixels_from(at, step, pixels), rows[row]);
+            }
         }
+    }
 }

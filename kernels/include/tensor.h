@@ -2,7 +2,7 @@
 #include "vector.h"
 
 // The elements that fill a vector: `count` of them from `first`, `step` apart along an axis.
-// Reading repeats the last one in the spare lanes, and writing ignores those lanes.
+// Reading fills the spare lanes with repeats of those elements, and writing ignores those lanes.
 typedef struct {
     Axes first;
     int axis;
@@ -40,9 +40,17 @@ INLINE long position(Tensor t, Axes at) {
     return at.b * t.pitch.b + FEATURE_POSITION(t, at.f) + at.z * t.pitch.z + at.y * t.pitch.y + at.x * t.pitch.x;
 }
 
-INLINE bool is_one_vector(Tensor t, Run run) {
+// The same tensor with `at` as its position 0, which spares a loop from working that out each time.
+// In a blocked layout only the pixel can move.
+INLINE Tensor from_position(Tensor t, Axes at) {
+    t.data += position(t, at) * ELEMENT_BYTES(t);
+    t.end -= position(t, at);
+    return t;
+}
+
+INLINE bool is_adjacent(Tensor t, Run run) {
     const bool within_block = !IS_BLOCKED(t) || (ulong)run.first.f % t.block + WIDTH <= t.block;
-    return t.unit_axis == run.axis && run.step == 1 && run.count == WIDTH && within_block;
+    return WIDTH > 1 && t.unit_axis == run.axis && run.step == 1 && within_block;
 }
 
 // How far a lane of `run` lies from its first, in `t`.
@@ -51,24 +59,42 @@ INLINE bool is_one_vector(Tensor t, Run run) {
                                          : (lane) * lane_pitch)
 #define GATHERED_LANE(lane) first[LANE_OFFSET(lane < run.count ? lane : run.count - 1)]
 
+#if WIDTH == 1
+#define EVERY_OTHER(low, high) (low)
+#else
+#define EVERY_OTHER_LANE(lane) 2 * lane + (2 * lane >= WIDTH)
+#define EVERY_OTHER(low, high) __builtin_shufflevector(low, high, EACH_LANE(EVERY_OTHER_LANE))
+#endif
+
 // Defines load_<type> and store_<type>, which move a run as it is stored.
-#define DEFINE_ACCESS(type)                                                                        \
-    INLINE VECTOR(type) load_##type(Tensor t, Run run) {                                           \
-        global const type* first = (global const type*)t.data + position(t, run.first);            \
-        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;             \
-        if (is_one_vector(t, run)) return LOAD(first);                                             \
-        return (VECTOR(type))(EACH_LANE(GATHERED_LANE));                                           \
-    }                                                                                              \
-    INLINE void store_##type(Tensor t, Run run, VECTOR(type) value) {                              \
-        global type* first = (global type*)t.data + position(t, run.first);                        \
-        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;             \
-        if (is_one_vector(t, run)) {                                                               \
-            STORE(value, first);                                                                   \
-            return;                                                                                \
-        }                                                                                          \
-        type lanes[WIDTH];                                                                         \
-        STORE(value, lanes);                                                                       \
-        NO_UNROLL for (int lane = 0; lane < run.count; lane++) first[LANE_OFFSET(lane)] = lanes[lane]; \
+#define DEFINE_ACCESS(type)                                                                                  \
+    INLINE VECTOR(type) load_##type(Tensor t, Run run) {                                                     \
+        const long start = position(t, run.first);                                                           \
+        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                       \
+        global const type* first = (global const type*)t.data + start;                                       \
+        if (is_adjacent(t, run)) {                                                                           \
+            if (run.count == WIDTH) return LOAD(first);                                                      \
+            /* A short run may load past itself, as long as that stays inside the tensor. */                \
+            if (start + WIDTH <= t.end)                                                                      \
+                return where(LANE_NUMBERS(type) < (type)run.count, LOAD(first), (VECTOR(type))*first);       \
+            type lanes[WIDTH];                                                                               \
+            NO_UNROLL for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = first[lane < run.count ? lane : 0]; \
+            return LOAD(lanes);                                                                              \
+        }                                                                                                    \
+        if (t.unit_axis == run.axis && run.step == 2 && run.count == WIDTH)                                  \
+            return EVERY_OTHER(LOAD(first), LOAD(first + WIDTH - 1));                                        \
+        return (VECTOR(type))(EACH_LANE(GATHERED_LANE));                                                     \
+    }                                                                                                        \
+    INLINE void store_##type(Tensor t, Run run, VECTOR(type) value) {                                        \
+        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                       \
+        global type* first = (global type*)t.data + position(t, run.first);                                  \
+        if (is_adjacent(t, run) && run.count == WIDTH) {                                                     \
+            STORE(value, first);                                                                             \
+            return;                                                                                          \
+        }                                                                                                    \
+        type lanes[WIDTH];                                                                                   \
+        STORE(value, lanes);                                                                                 \
+        NO_UNROLL for (int lane = 0; lane < run.count; lane++) first[LANE_OFFSET(lane)] = lanes[lane];       \
     }
 
 DEFINE_ACCESS(char)
@@ -79,6 +105,9 @@ DEFINE_ACCESS(float)
 #ifdef cl_khr_fp64
 DEFINE_ACCESS(double)
 #endif
+
+// Starts bringing an element into the cache. It may lie outside the tensor.
+INLINE void fetch(Tensor t, Axes at) { __builtin_prefetch(t.data + position(t, at) * ELEMENT_BYTES(t)); }
 
 INLINE vint read_ints(Tensor t, Run run) {
     if (HAS_TYPE(t, I8)) return CONVERT(int, load_char(t, run));

@@ -1,6 +1,8 @@
 // The register tile: TILE_ROWS pixels by TILE_VECTORS vectors of output features, and its one hot loop.
 #include "panel.h"
 
+#define STEPS_UNROLLED (INTEGER_SUMS ? 2 : 4)
+
 typedef struct {
     vaccum sums[TILE_ROWS][TILE_VECTORS];
 } Tile;
@@ -34,24 +36,36 @@ INLINE vint multiply_add(vword a, vword b, vint sum) {
 // Meanwhile it fetches from `ahead`, `ahead_step` bytes further at each step, what a later call will need.
 INLINE void multiply_tile(Tile* tile, const int rows, global const word* const pixels[TILE_ROWS], long first,
                           global const vword* panel, long depth, global const char* ahead, long ahead_step) {
-    _Pragma("unroll 2") for (long k = 0; k < depth; k++) {
-        if (ahead) __builtin_prefetch(ahead + k * ahead_step, 0, 2);
-        FOR_EACH_SUM(row, v, rows)
-            tile->sums[row][v] = multiply_add((vword)pixels[row][first + k], panel[k * TILE_VECTORS + v], tile->sums[row][v]);
+#define MULTIPLY_STEP                                                                                        \
+    {                                                                                                        \
+        if (ahead_step) __builtin_prefetch(ahead), ahead += ahead_step;                                      \
+        FOR_EACH_SUM(row, v, rows)                                                                           \
+            tile->sums[row][v] = multiply_add((vword)pixels[row][k], panel[v], tile->sums[row][v]);          \
+        k++, panel += TILE_VECTORS;                                                                          \
     }
+    long k = first;
+    // Unrolled by hand, as OpenCL compilers will not do it for a count that is known only at run time.
+    while (k + STEPS_UNROLLED <= first + depth) UNROLL for (int n = 0; n < STEPS_UNROLLED; n++) MULTIPLY_STEP
+    while (k < first + depth) MULTIPLY_STEP
 }
 
-// A tap of the filter: how far its pixel lies from the start of a window, in words, and its rank in the panel.
+// Consecutive words of a window and of a panel: where they start in each.
 typedef struct {
-    int offset, rank;
-} Tap;
+    int window, panel;
+} Stretch;
 
-// The plain sum over `count` taps, for the windows that start at `pixels`.
-INLINE Tile convolve_tile(const Args* args, global const word* const pixels[TILE_ROWS], global const Tap* taps,
-                          long count, global const vword* panel) {
-    const long depth = panel_depth(args);
+// The plain sum over `count` stretches of `depth` words, for the windows that start at `pixels`.
+INLINE Tile convolve_tile(global const word* const pixels[TILE_ROWS], global const Stretch* stretches, long count,
+                          long depth, global const vword* panel) {
     Tile tile = zero_tile();
     for (long i = 0; i < count; i++)
-        multiply_tile(&tile, TILE_ROWS, pixels, taps[i].offset, panel + taps[i].rank * depth * TILE_VECTORS, depth, 0, 0);
+        multiply_tile(&tile, TILE_ROWS, pixels, stretches[i].window, panel + (long)stretches[i].panel * TILE_VECTORS, depth, 0, 0);
     return tile;
 }
+
+// The outputs that one set of taps computes. A plain convolution has one phase, and a transposed one as many
+// as its stride has.
+typedef struct {
+    int z, y, x;  // its first output
+    int first_stretch, stretches;
+} Phase;

@@ -4,22 +4,40 @@
 // sizes of the three kinds of block: TAPS, POINTS and OUTPUTS, each with _Z, _Y and _X.
 #include "vector.h"
 
-#define TAPS (TAPS_Z * TAPS_Y * TAPS_X)
-#define POINTS (POINTS_Z * POINTS_Y * POINTS_X)
-#define OUTPUTS (OUTPUTS_Z * OUTPUTS_Y * OUTPUTS_X)
+enum {
+    TAPS = TAPS_Z * TAPS_Y * TAPS_X,
+    POINTS = POINTS_Z * POINTS_Y * POINTS_X,
+    OUTPUTS = OUTPUTS_Z * OUTPUTS_Y * OUTPUTS_X,
+};
 
 // The pitches of a block whose vectors lie `step` apart, x fastest.
 #define BLOCK_PITCH(KIND, step) ((Axes){0, 0, KIND##_Y * KIND##_X * (step), KIND##_X * (step), (step)})
 
-#define TRANSFORM(MATRIX, FROM, from, from_pitch, TO, to, to_pitch)                                          \
-    {                                                                                                        \
-        vreal along_x[FROM##_Z][FROM##_Y][TO##_X], along_z[TO##_Z][FROM##_Y][TO##_X];                        \
-        UNROLL for (int z = 0; z < FROM##_Z; z++) UNROLL for (int y = 0; y < FROM##_Y; y++)                  \
-            MATRIX##_X((from) + z * (from_pitch).z + y * (from_pitch).y, (from_pitch).x, along_x[z][y], 1)   \
-        UNROLL for (int y = 0; y < FROM##_Y; y++) UNROLL for (int x = 0; x < TO##_X; x++)                    \
-            MATRIX##_Z(&along_x[0][y][x], FROM##_Y * TO##_X, &along_z[0][y][x], FROM##_Y * TO##_X)           \
-        UNROLL for (int z = 0; z < TO##_Z; z++) UNROLL for (int x = 0; x < TO##_X; x++)                      \
-            MATRIX##_Y(&along_z[z][0][x], TO##_X, (to) + z * (to_pitch).z + x * (to_pitch).x, (to_pitch).y)  \
+#if POINTS_Y == 1
+#define UNROLL_IN_1D UNROLL
+#else
+#define UNROLL_IN_1D NO_UNROLL
+#endif
+
+// Gives each result to KEEP(index, value), x fastest. The loops stay rolled, which keeps a row's addresses in
+// registers and the program quick to compile.
+#define TRANSFORM_INTO(MATRIX, FROM, from, from_pitch, TO, KEEP) \
+    TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP((z * TO##_Y + y) * TO##_X + x, column[y]))
+
+#define TRANSFORM(MATRIX, FROM, from, from_pitch, TO, to, to_pitch) \
+    TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, (to)[z * (to_pitch).z + y * (to_pitch).y + x * (to_pitch).x] = column[y])
+
+#define TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP_RESULT)                                    \
+    {                                                                                                      \
+        vreal block[FROM##_Z > TO##_Z ? FROM##_Z : TO##_Z][FROM##_Y][TO##_X], column[TO##_Y];              \
+        NO_UNROLL for (int z = 0; z < FROM##_Z; z++) NO_UNROLL for (int y = 0; y < FROM##_Y; y++)          \
+            MATRIX##_X((from) + z * (from_pitch).z + y * (from_pitch).y, (from_pitch).x, block[z][y], 1)   \
+        if (POINTS_Z > 1) NO_UNROLL for (int i = 0; i < FROM##_Y * TO##_X; i++)                            \
+            MATRIX##_Z(block[0][0] + i, FROM##_Y * TO##_X, block[0][0] + i, FROM##_Y * TO##_X)             \
+        NO_UNROLL for (int z = 0; z < TO##_Z; z++) UNROLL_IN_1D for (int x = 0; x < TO##_X; x++) {         \
+            MATRIX##_Y(block[z][0] + x, TO##_X, column, 1)                                                 \
+            UNROLL for (int y = 0; y < TO##_Y; y++) KEEP_RESULT;                                           \
+        }                                                                                                  \
     }
 
 // Magnitudes compare as their bits do, and that way NaN is the largest instead of being dropped.

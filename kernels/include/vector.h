@@ -20,4 +20,7 @@ typedef REAL real;
 typedef VECTOR(REAL) vreal;
 typedef VECTOR(int) vint;
 
+#define LANE_NUMBER(lane) lane
+#define LANE_NUMBERS(type) ((VECTOR(type))(EACH_LANE(LANE_NUMBER)))
+
 INLINE long divide_up(long value, long divisor) { return (value + divisor - 1) / divisor; }

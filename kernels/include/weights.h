@@ -5,6 +5,20 @@
 typedef SUM accum;
 typedef VECTOR(SUM) vaccum;
 
+#if INTEGER_SUMS
+#define READ_OPERANDS read_ints
+#else
+#define READ_OPERANDS read_reals
+#endif
+
+INLINE vaccum weight_zero_points(const Args* args, long feature, long count) {
+#if HAS_ZERO_POINTS
+    return read_ints(args->weight_zero_points, features_from((Axes){.f = feature}, count));
+#else
+    return 0;
+#endif
+}
+
 // The weights that `count` output features of one group give to its input `channel` at `tap` (z, y, x).
 INLINE vaccum read_weights(const Args* args, long feature, long count, long channel, Axes tap) {
     // Seen with the output features as its f axis, the tensor can be read like any other.
@@ -19,14 +33,7 @@ INLINE vaccum read_weights(const Args* args, long feature, long count, long chan
     weights.pitch.b = args->weights.pitch.f;
     weights.pitch.f = args->weights.pitch.b;
 #endif
-#if !INTEGER_SUMS
-    return read_reals(weights, features_from(at, count));
-#elif HAS_ZERO_POINTS
-    const vint zero_points = read_ints(args->weight_zero_points, features_from((Axes){.f = feature}, count));
-    return read_ints(weights, features_from(at, count)) - zero_points;
-#else
-    return read_ints(weights, features_from(at, count));
-#endif
+    return READ_OPERANDS(weights, features_from(at, count)) - weight_zero_points(args, feature, count);
 }
 
 INLINE Axes filter_size(const Args* args) {

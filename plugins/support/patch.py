@@ -35,9 +35,9 @@ class PatchAxis:
 
 
 @functools.lru_cache(maxsize=4096)
-def _plain_axis(box: int, taps: int, stride: int, dilation: int, padding: int) -> PatchAxis:
+def _plain_axis(box: int, taps: int, stride: int, dilation: int, padding: int, may_copy: bool = True) -> PatchAxis:
     reach = (taps - 1) * dilation
-    if taps * box < (box - 1) * stride + reach + 1:
+    if may_copy and taps * box < (box - 1) * stride + reach + 1:
         return PatchAxis(box, (tuple((k, k * box) for k in range(taps)),), -padding, stride, 1, stride, taps)
     return PatchAxis(box, (tuple((k, k * dilation) for k in range(taps)),), -padding, stride, stride, reach=reach)
 
@@ -83,6 +83,13 @@ class Patch:
         y = even_part(space[2], rows if window[0] == 1 else max(math.isqrt(rows), rows // space[1]))
         z = even_part(space[1], rows // y)
         return cls(params, (even_part(space[0], rows // (y * z)), z, y, x), pixel_pitch)
+
+    def use_in_place(self, params: ks.ConvParams) -> None:
+        """Let the input itself be the patch. It must have no padding, and be in the type that is multiplied."""
+        sizes = zip(self.box[1:], self.filter_size, in_3d(params.stride), in_3d(params.dilation), strict=True)
+        self.axes = [_plain_axis(*axis, padding=0, may_copy=False) for axis in sizes]
+        self.pitches = (params.input.pitches[0], *in_3d(params.input.pitches[2:], 0))
+        self.rows = 0
 
     def phases(self) -> Iterator[tuple[tuple[int, ...], list[tuple[int, int]]]]:
         """Each phase's (z, y, x), and its taps: their offset from a window's start, and their rank in the filter."""

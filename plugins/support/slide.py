@@ -1,14 +1,20 @@
 """Filters that slide along one axis. See slide.h."""
 
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
 import selector_core as ks
 
 from .jobs import packing_plan, worker_plan
 
 _LONGEST_SPAN = 96  # of the unrolled loop, which otherwise takes long to compile
+_MOST_UNROLLED_TAPS = 9
 _EXACT_FLOAT_TERMS = 2**24 // 255**2
 
 LINES = ks.Pointer("lines", "OPERAND")
-LINE_OFFSETS = ks.Pointer("line_offsets", "int")
+LINE_ARGUMENTS: dict[str, ks.Argument] = {"lines": LINES, "line_offsets": ks.Pointer("line_offsets", "int")}
 
 
 def operand_type(params: ks.ConvParams) -> ks.DType:
@@ -22,9 +28,8 @@ def can_slide(outputs: int, taps: int, stride: int, dilation: int) -> bool:
     return (outputs - 1) * stride + (taps - 1) * dilation < _LONGEST_SPAN
 
 
-def slide_constants(
-    params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int, dilation: int
-) -> dict[str, ks.Constant]:
+def slide_constants(params: ks.ConvParams, device: ks.DeviceInfo, outputs: int, vectors: int, taps: int, stride: int, dilation: int) -> dict[str, ks.Constant]:
+    terms = params.group_inputs * params.taps
     return {
         "OPERAND": operand_type(params).c_name,
         "OPERAND_IS_INT": not operand_type(params).is_float,
@@ -32,8 +37,16 @@ def slide_constants(
         "SLIDE_VECTORS": vectors,
         "SLIDE_TAPS": taps,
         "SLIDE_STRIDE": stride,
-        "SLIDE_DILATION": dilation,
+        "SLIDE_DILATION": dilation if taps > 1 else 1,
+        "LINE_COUNT": terms // taps,
+        "UNROLL_LINES": "UNROLL" if terms <= _MOST_UNROLLED_TAPS else "NO_UNROLL",
+        "FETCHES": params.input.nbytes > device.cache_bytes and not os.environ.get("NOFETCH"),
     }
+
+
+def lines_table(offsets: Sequence[int] | np.ndarray) -> ks.Plan:
+    """Where each line of the filter starts in a window, for LINE_ARGUMENTS."""
+    return ks.Plan([], tables={"line_offsets": np.array(offsets, np.int32)})
 
 
 def slide_cycles(params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int) -> float:
@@ -48,5 +61,5 @@ def lines_packing(params: ks.ConvParams, device: ks.DeviceInfo, width: int, alon
     dtype, blocks = operand_type(params), ks.ceil_div(params.output.features, width)
     constants = params.weights_constants(width) | {"OPERAND": dtype.c_name, "SLIDES_ALONG_Y": along_y}
     source = ks.read_source("selector_kernels.include", "pack_lines.cl")
-    launch = worker_plan(source, device, blocks, constants, params.weights_arguments() | {"lines": LINES})
+    launch = worker_plan(source, device, params.weights, blocks, constants, params.weights_arguments() | {"lines": LINES})
     return packing_plan(launch, lines=blocks * width * params.group_inputs * params.taps * dtype.size)

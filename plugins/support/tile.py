@@ -18,8 +18,8 @@ class RegisterTile:
 
     @classmethod
     def of(cls, params: ks.ConvParams, device: ks.DeviceInfo, vectors: int) -> Self:
-        """The tallest tile that leaves registers for a row of weights and a pixel, and has few enough pointers."""
-        rows = (device.vector_registers - vectors - 1) // vectors
+        """The tallest tile that leaves registers for weights, a pixel and integer products, and has few enough pointers."""
+        rows = (device.vector_registers - vectors - (3 if params.is_integer else 1)) // vectors
         return cls(min(rows, 8), vectors, device.vector_width(params.real_type))
 
     @staticmethod
@@ -38,7 +38,7 @@ class RegisterTile:
     def constants(self) -> dict[str, ks.Constant]:
         return {"TILE_ROWS": self.rows, "TILE_VECTORS": self.vectors}
 
-    def step_cycles(self, rows: int) -> float:
+    def step_cycles(self, rows: float) -> float:
         """For one word of depth: two multiply-adds or two loads start in a cycle, and a sum takes four."""
         return max(rows * self.vectors / 2, (rows + self.vectors) / 2 + 0.5, 4)
 
@@ -51,7 +51,7 @@ class RegisterTile:
         panels = params.groups * self.panels(params)
         constants = params.weights_constants(self.width) | {"TILE_VECTORS": self.vectors}
         source = ks.read_source("selector_kernels.include", "pack_panels.cl")
-        launch = worker_plan(source, device, panels, constants, params.weights_arguments() | {"panels": PANELS})
+        launch = worker_plan(source, device, params.weights, panels, constants, params.weights_arguments() | {"panels": PANELS})
         return packing_plan(
             launch, panels=panels * params.taps * depth(params) * self.panel_width * params.sum_type.size
         )
@@ -60,9 +60,3 @@ class RegisterTile:
 def depth(params: ks.ConvParams) -> int:
     """The words of a pixel: integer channels go in pairs."""
     return ks.ceil_div(params.group_inputs, 2) if params.is_integer else params.group_inputs
-
-
-def pixel_pitch(channels: int, width: int) -> int:
-    """Whole vectors, and not so round a number that neighbouring pixels fall in the same cache set."""
-    pitch = ks.round_up(channels, width)
-    return pitch + 16 * (pitch % 128 == 0)

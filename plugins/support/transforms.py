@@ -12,9 +12,19 @@ import selector_core as ks
 
 Matrix = list[list[Fraction]]
 
-# Besides 0 and infinity, each value and its negative. These minimise the growth of rounding errors among
-# fractions short enough for the input and output transforms to have exact coefficients.
-_POINTS = {4: ["1"], 6: ["11/16", "23/16"], 8: ["1/2", "1", "2"], 10: ["1/2", "3/4", "5/4", "5/2"]}
+# For each count: infinity, these values and their negatives, and 0 if the count is even. They minimise the growth
+# of rounding errors among fractions short enough for the input and output transforms to have exact coefficients.
+_POINTS = {
+    3: "11/16",
+    4: "1",
+    5: "7/16 21/16",
+    6: "11/16 23/16",
+    7: "5/16 7/8 27/16",
+    8: "1/2 1 2",
+    9: "1/4 3/4 9/8 15/8",
+    10: "1/2 3/4 5/4 5/2",
+}
+POINT_COUNTS = (1, *_POINTS)
 
 
 @dataclass(frozen=True)
@@ -24,12 +34,6 @@ class Transform:
     outputs: int
     taps: int
 
-    @staticmethod
-    def choices(taps: int) -> list["Transform"]:
-        if taps == 1:
-            return [Transform(1, 1)]
-        return [Transform(points - taps + 1, taps) for points in _POINTS if points > taps]
-
     @property
     def points(self) -> int:
         return self.outputs + self.taps - 1
@@ -38,10 +42,9 @@ class Transform:
     def matrices(self) -> dict[str, Matrix]:
         return _matrices(self.outputs, self.taps)
 
-    @property
-    def error_gains(self) -> tuple[float, float]:
-        """How much it magnifies rounding: for normal random data, and in the guard's estimate for random weights."""
-        return _error_gains(self.outputs, self.taps)
+    def error_gains(self, used: int) -> tuple[float, float]:
+        """How much it magnifies rounding in its first outputs: on normal random data, and by the guard's estimate."""
+        return _error_gains(self.outputs, self.taps, min(used, self.outputs))
 
 
 @functools.cache
@@ -49,10 +52,10 @@ def _matrices(outputs: int, taps: int) -> dict[str, Matrix]:
     count = outputs + taps - 1
     if count == 1:
         return {name: [[Fraction(1)]] for name in ("INPUT", "WEIGHTS", "OUTPUT")}
-    finite = [Fraction(0), *(sign * Fraction(point) for point in _POINTS[count] for sign in (1, -1))]
+    finite = [Fraction(0)] * (1 - count % 2) + [sign * Fraction(p) for p in _POINTS[count].split() for sign in (1, -1)]
     others = [[other for other in finite if other != point] for point in finite]
     weights = [
-        [point**k / math.prod(point - other for other in rest) for k in range(taps)]
+        [point**k / math.prod((point - other for other in rest), start=Fraction(1)) for k in range(taps)]
         for point, rest in zip(finite, others, strict=True)
     ]
     return {
@@ -63,10 +66,10 @@ def _matrices(outputs: int, taps: int) -> dict[str, Matrix]:
 
 
 @functools.cache
-def _error_gains(outputs: int, taps: int) -> tuple[float, float]:
+def _error_gains(outputs: int, taps: int, used: int) -> tuple[float, float]:
     into, weights, out = (np.array(matrix, float) for matrix in _matrices(outputs, taps).values())
     weight_squares = (weights**2).mean(axis=1)
-    typical = np.sqrt((out**2 @ (weight_squares * (into**2).sum(axis=1))).mean())
+    typical = np.sqrt((out**2 @ (weight_squares * (into**2).sum(axis=1)))[:used].mean())
     estimated = np.sqrt((out**2 @ (weight_squares / taps * np.abs(into).sum(axis=1) ** 2)).max())
     return float(typical), float(estimated)
 
@@ -75,27 +78,23 @@ def _polynomial(roots: Sequence[Fraction]) -> list[Fraction]:
     """The coefficients of the product of (x - root), lowest first."""
     coefficients = [Fraction(1)]
     for root in roots:
-        coefficients = [a - root * b for a, b in zip([Fraction(0), *coefficients], [*coefficients, 0], strict=True)]
+        coefficients = [a - root * b for a, b in zip([Fraction(0), *coefficients], [*coefficients, Fraction(0)], strict=True)]
     return coefficients
 
 
 @functools.cache
-def transform_constants(transforms: tuple[Transform, ...], real: ks.DType) -> dict[str, ks.Constant]:
-    """The macros for the transforms along z, y and x."""
+def transform_constants(axes: tuple[tuple[Transform, int], ...], real: ks.DType) -> dict[str, ks.Constant]:
+    """The macros for the transforms along z, y and x, each given with its number of taps that are sure to be real."""
     limits = np.finfo(real.numpy)
-    norms = [max(sum(map(abs, row)) for row in matrix) for axis in transforms for matrix in axis.matrices.values()]
+    norms = [max(sum(map(abs, row)) for row in matrix) for axis, _ in axes for matrix in axis.matrices.values()]
     constants: dict[str, ks.Constant] = {
         "REAL_BITS": "long" if real is ks.DType.F64 else "int",
         "SMALLEST_NORMAL": limits.smallest_normal,
         "LARGEST_SAFE_PRODUCT": limits.max / real.numpy.type(2 * math.prod(norms)),
     }
     writer = _MacroWriter(real)
-    for letter, axis in zip("ZYX", transforms, strict=True):
+    for letter, (axis, sure_taps) in zip("ZYX", axes, strict=True):
         into, weights, out = axis.matrices.values()
-        windows = [
-            functools.reduce("larger({}, {})".format, [f"d{first + k}" for k in range(axis.taps)])
-            for first in range(axis.outputs)
-        ]
         bodies = {
             "INPUT": writer.product(into),
             "WEIGHTS": writer.product(weights),
@@ -103,7 +102,8 @@ def transform_constants(transforms: tuple[Transform, ...], real: ks.DType) -> di
             "INPUT_BOUND": writer.product(_each(abs, into)),
             "WEIGHTS_BOUND": writer.product(_each(abs, weights)),
             "OUTPUT_SQUARED": writer.product(_each(lambda value: value**2, out)),
-            "WINDOW_MAXIMUM": _macro(axis.points, windows),
+            "WINDOW_MAXIMUM": _window_maximum(axis, axis.taps),
+            "SURE_MAXIMUM": _window_maximum(axis, sure_taps),
         }
         constants |= {f"{name}_{letter}(from, from_step, to, to_step)": body for name, body in bodies.items()}
         constants |= {
@@ -116,6 +116,11 @@ def transform_constants(transforms: tuple[Transform, ...], real: ks.DType) -> di
 
 def _each(function: Callable[[Fraction], Fraction], matrix: Matrix) -> Matrix:
     return [list(map(function, row)) for row in matrix]
+
+
+def _window_maximum(axis: Transform, taps: int) -> str:
+    windows = [[f"d{first + k}" for k in range(taps)] for first in range(axis.outputs)]
+    return _macro(axis.points, [functools.reduce("larger({}, {})".format, window) for window in windows])
 
 
 def _macro(inputs: int, results: Sequence[str]) -> str:
@@ -144,8 +149,9 @@ class _MacroWriter:
 
     def _paired_columns(self, row: Sequence[Fraction]) -> str:
         """The columns of p and -p are equal or opposite."""
-        pairs = [(row[i], f"(d{i} {'+' if row[i] == row[i + 1] else '-'} d{i + 1})") for i in range(1, len(row) - 1, 2)]
-        return self._sum([(c, d) for c, d in [(row[0], "d0"), *pairs, (row[-1], f"d{len(row) - 1}")] if c])
+        first, last = 1 - len(row) % 2, len(row) - 1
+        pairs = [(row[i], f"(d{i} {'+' if row[i] == row[i + 1] else '-'} d{i + 1})") for i in range(first, last, 2)]
+        return self._sum([(c, d) for c, d in [*[(row[0], "d0")] * first, *pairs, (row[last], f"d{last}")] if c])
 
     def _sum(self, terms: Sequence[tuple[Fraction, str]]) -> str:
         (coefficient, total), *rest = sorted(terms, key=lambda term: term[0] != 1)

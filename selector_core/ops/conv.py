@@ -11,9 +11,9 @@ from ..geometry import Padding, Sizes
 from ..report import Report
 from ..selection import Options
 from ..tuning.tuner import DEFAULT_BUDGET_SECONDS, TuningResult
-from .conv_arguments import read_arguments
+from .conv_arguments import needs_no_reading, read_arguments
 from .operands import to_numpy
-from .operator import Operator, shared_operator
+from .operator import Operator, aliased_operator, shared_operator
 from .quantization import Quantization
 
 
@@ -146,6 +146,12 @@ def call_inputs(x: Any, residual: Any) -> dict[str, Any]:
 
 
 def _run(x: Any, w: Any, bias: Any, residual: Any, out: Any, options: ConvOptions, **form: Any) -> Any:
-    selection, device, rest = split_options(options, packs_every_call=True)
-    settings, arrays = read_arguments(w, bias, **rest, **form)
-    return shared_operator(settings, selection, device)(call_inputs(x, residual) | arrays, out)["output"]
+    # Reading the arguments takes as long as a small convolution, so the commonest calls skip it the second time.
+    alias = repr((options, form)) if needs_no_reading(w, bias, options) else None
+    if operator := aliased_operator(alias):
+        arrays = {"weights": w} if bias is None else {"weights": w, "bias": bias}
+    else:
+        selection, device, rest = split_options(options, packs_every_call=True)
+        settings, arrays = read_arguments(w, bias, **rest, **form)
+        operator = shared_operator(settings, selection, device, alias)
+    return operator(call_inputs(x, residual) | arrays, out)["output"]

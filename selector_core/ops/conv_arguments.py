@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from .tensor import Tensor
 
 # Up to this many 8-bit products always fit in int32, whatever the zero points.
 _SAFE_INTEGER_TERMS = 2**31 // 255**2
+_SIMPLE_TYPES = frozenset({type(None), bool, int, str, tuple, list})
 
 
 def read_arguments(
@@ -59,13 +62,23 @@ def read_arguments(
             *((name, _frozen(name, v)) for name, v in shape.items()),
         ),
         activations=activations,
-        quantization=quantization and quantization.outline(),
+        quantization=quantization.outline if quantization else None,
         layout=None if layout is None else Layout.of(layout),
         out_layout=None if out_layout is None else Layout.of(out_layout, "out_layout"),
         out_dtype=None if out_dtype is None else DType.of(out_dtype, "out_dtype"),
         largest_weight_sum=_largest_weight_sum(arrays, features, groups, is_transposed, shape.get("local", False)),
     )
     return settings, arrays | slopes
+
+
+def needs_no_reading(w: Any, bias: Any, options: Mapping[str, Any]) -> bool:
+    """Whether `read_arguments` would pass w and the bias on as they are, and the options' repr tells all the rest."""
+    for array in (w,) if bias is None else (w, bias):
+        if type(array) is not np.ndarray or array.dtype.kind != "f" or array.ndim == 0:
+            return False
+    activation = options.get("activation")
+    is_simple = activation is None or (type(activation) is str and not _is_prelu(activation))
+    return is_simple and _SIMPLE_TYPES.issuperset(map(type, options.values()))
 
 
 def read_activation(activation: Any, features: int) -> tuple[tuple[Activation, ...], dict[str, np.ndarray]]:
@@ -75,13 +88,18 @@ def read_activation(activation: Any, features: int) -> tuple[tuple[Activation, .
         [] if activation is None else activation if isinstance(activation, list) else [activation]
     ):
         name, *values = step if isinstance(step, tuple) and step else (step,)
-        if Activation.of(name).name == "prelu":
+        if isinstance(name, str) and _is_prelu(name):
             given = to_numpy(values.pop(0) if values else 0.25, "the slopes of prelu")
             if given.size not in (1, features):
                 raise ValueError(f"prelu has {given.size} slopes; expected 1, or {features}, one for each feature")
             slopes[f"slopes{index}"] = np.full(features, given.reshape(-1), np.float64)
         chain.append(Activation.of(name, *values))
     return tuple(chain), slopes
+
+
+@functools.lru_cache(maxsize=256)
+def _is_prelu(name: str) -> bool:
+    return Activation.of(name).name == "prelu"
 
 
 def _joined(parts: Any, argument: str) -> np.ndarray:

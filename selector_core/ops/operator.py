@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -38,9 +37,10 @@ class _Prepared:
 
     report: Report
     executable: Executable | None
+    first: str  # the input whose array type the results take
     given: tuple[tuple[str, int, np.dtype[Any] | None], ...]  # name, bytes before its first element, a cast
     results: tuple[tuple[str, int, Form], ...]  # name, bytes, form
-    kept: Mapping[str, Buffer]  # a layer's parameters and packed weights
+    kept: dict[str, Buffer]  # a layer's parameters and packed weights
 
 
 class Operator:
@@ -71,17 +71,16 @@ class Operator:
         if out is not None and (aliases := operands.overlapping(placed, "output")):
             return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
 
-        buffers = dict(prepared.kept)
+        buffers = prepared.kept.copy()
         for name, lead, cast in prepared.given:
             kind, array, _ = placed[name]
             memory, position = kind.buffer(array if cast is None else array.astype(cast, order="C"), device)
             buffers[name] = memory, position - lead
-        like = next(iter(inputs.values()))
-        kind, array, _ = next(iter(placed.values()))
+        like, (kind, array, _) = inputs[prepared.first], placed[prepared.first]
         results = {}
-        for name, nbytes, form in prepared.results:
-            results[name], buffers[name] = kind.allocate(array, device, nbytes, form.shape, form.strides, form.dtype)
-            if form.desc and nbytes > form.desc.nbytes:
+        for name, nbytes, (shape, strides, dtype, desc) in prepared.results:
+            results[name], buffers[name] = kind.allocate(array, device, nbytes, shape, strides, dtype)
+            if desc and nbytes > desc.nbytes:
                 device.write(buffers[name], np.zeros(nbytes, np.uint8))
 
         if prepared.executable:
@@ -93,8 +92,10 @@ class Operator:
                 return self(inputs, out)
 
         for name, _, form in prepared.results:
-            result = results[name] if array is like else operands.hand_back(results[name], kind, like)
-            results[name] = Tensor.over(result, form.desc) if form.desc else result
+            if array is not like:
+                results[name] = operands.hand_back(results[name], kind, like)
+            if form.desc:
+                results[name] = Tensor.over(results[name], form.desc)
         if out is not None:
             operands.write_back(placed["output"], device, buffers["output"], out)
             results["output"] = out
@@ -110,22 +111,26 @@ class Operator:
         result = tune(prepared.report.params, device, self._options, budget, progress)
         self._prepared.clear()
         self._shared.clear()
-        shared_operator.cache_clear()
+        forget_shared_operators()
         return result
 
     def _look_up(self, inputs: Mapping[str, Any], out: Any) -> tuple[Device, dict[str, operands.Placed], _Prepared]:
-        device = self._device or operands.home(next(iter(inputs.values()))) or default_device()
-        placed = {name: operands.place(value, name, device) for name, value in inputs.items()}
+        device, placed, key = self._device, {}, list[Hashable]()
+        for name, value in inputs.items():
+            device = device or operands.home(value) or default_device()
+            placed[name] = operand = operands.place(value, name, device)
+            key += name, operand[2]
+        assert device is not None
         if out is not None:
-            placed["output"] = operands.place_output(out, device)
-        key = (device, *placed, *[form for _, _, form in placed.values()])
-        prepared = self._prepared.get(key)
+            placed["output"] = operand = operands.place_output(out, device)
+            key.append(operand[2])
+        prepared = self._prepared.get((device, *key))
         if prepared is None:
             with self._lock:
                 prepared = self._prepare({name: Form(*form) for name, (_, _, form) in placed.items()}, device)
                 if len(self._prepared) >= _KEPT_SHAPES:
                     del self._prepared[next(iter(self._prepared))]
-                self._prepared[key] = prepared
+                self._prepared[device, *key] = prepared
         return device, placed, prepared
 
     def _prepare(self, forms: Mapping[str, Form], device: Device) -> _Prepared:
@@ -140,7 +145,7 @@ class Operator:
         sizes = {name: tensor.span.stop * tensor.dtype.size for name, tensor in params.outputs.items()}
         to_allocate = tuple((name, sizes[name], form) for name, form in results.items())
         kept = self._keep(params, executable) if executable and self._parameters else {}
-        return _Prepared(report, executable, tuple(given), to_allocate, kept)
+        return _Prepared(report, executable, next(iter(forms)), tuple(given), to_allocate, kept)
 
     def _keep(self, params: Params, executable: Executable) -> dict[str, Buffer]:
         device, buffers = executable.device, {}
@@ -156,7 +161,25 @@ class Operator:
         return buffers | self._shared[device, executable.packing_key]  # type: ignore[no-any-return]
 
 
-@functools.lru_cache(maxsize=128)
-def shared_operator(settings: Settings, options: Options, device: Hashable) -> Operator:
-    """The operator behind all function calls with these settings. It holds no data."""
-    return Operator(settings, options, device)
+_KEPT_OPERATORS = 256
+_operators: dict[Hashable, Operator] = {}
+
+
+def shared_operator(settings: Settings, options: Options, device: Hashable, alias: Hashable = None) -> Operator:
+    """The operator behind all function calls with these settings. It holds no data.
+
+    A caller that can name the settings more cheaply than it can make them gives an `alias`, for `aliased_operator`.
+    """
+    operator = _operators.get((settings, options, device)) or Operator(settings, options, device)
+    if len(_operators) >= _KEPT_OPERATORS:
+        forget_shared_operators()
+    _operators[settings, options, device] = _operators[alias] = operator
+    return operator
+
+
+def aliased_operator(alias: Hashable) -> Operator | None:
+    return None if alias is None else _operators.get(alias)
+
+
+def forget_shared_operators() -> None:
+    _operators.clear()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +56,7 @@ class Quantization:
             },
         }
 
+    @functools.cached_property
     def outline(self) -> Outline:
         points = {owner: getattr(self, f"{owner}_zero_point") for owner in ("input", "weight", "output", "residual")}
         scales = self.input_scale, self.weight_scale, self.output_scale, self.residual_scale

@@ -11,6 +11,7 @@ from ctypes import byref, c_char_p, c_size_t, c_uint, c_uint64, c_void_p
 _CL_DEVICE_TYPE_ALL = 0xFFFFFFFF
 _CL_DEVICE_NAME = 0x102B
 _CL_PROGRAM_BUILD_LOG = 0x1183
+_MOST_LINES = 40
 # One misused built-in function brings dozens of these, which would bury the error.
 _OVERLOAD_NOTES = re.compile(r"^opencl-c\.h:.*: note: .*\n(?: .*\n)*", re.MULTILINE)
 
@@ -30,8 +31,14 @@ def build_log(device_name: str, text: str) -> str:
             log = _text(opencl.clGetProgramBuildInfo, program, device, _CL_PROGRAM_BUILD_LOG)
             opencl.clReleaseProgram(program)
             opencl.clReleaseContext(context)
-            return _OVERLOAD_NOTES.sub("", log)
+            return _shortened(log)
     return f"(no log: OpenCL does not list {device_name})"
+
+
+def _shortened(log: str) -> str:
+    lines = _OVERLOAD_NOTES.sub("", log).splitlines()
+    rest = [f"(and {len(lines) - _MOST_LINES} more lines)"] if len(lines) > _MOST_LINES else []
+    return "\n".join(lines[:_MOST_LINES] + rest)
 
 
 def _handles(query: Callable[..., int], *subject: object) -> Iterator[c_void_p]:

@@ -60,13 +60,13 @@ class DpctlDevice(Device):
         # SYCL lists the axes in the opposite order to OpenCL.
         global_size = [int(size) for size in reversed(program.global_size)]
         local_size = program.local_size and [int(size) for size in reversed(program.local_size)]
-        pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self.queue.submit
+        pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self.queue.submit_async
 
         def launch(buffers: Mapping[str, Buffer]) -> None:
             arguments = [buffers[name][0] for name in names] if takes_pointers else []
             arguments.append(dpctl.RawKernelArg(pack_positions(*[buffers[name][1] for name in names]) + values))
             try:
-                submit(function, arguments, global_size, local_size)
+                submit(function, arguments, global_size, local_size).wait()
             except dpctl.SyclKernelSubmitError as error:
                 sizes = f"global_size {program.global_size} and local_size {program.local_size}"
                 raise BuildError(f"the device refused to launch {program.entry} with {sizes}") from error

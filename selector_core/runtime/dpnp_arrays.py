@@ -12,7 +12,7 @@ import dpnp
 import numpy as np
 
 from ..tensors import Shape
-from . import dpctl_device
+from . import dpctl_device, usm_pool
 from .interface import ArrayKind, Buffer, Device, StagingWarning
 
 
@@ -59,7 +59,9 @@ class _Dpnp(ArrayKind):
         strides: Shape,
         dtype: np.dtype[Any],
     ) -> tuple[dpnp.ndarray, Buffer]:
-        array = dpnp.ndarray(shape, dtype, strides=strides, usm_type=like.usm_type, sycl_queue=like.sycl_queue)
+        queue, usm_type = like.sycl_queue, like.usm_type
+        memory = usm_pool.lease(queue, usm_type, nbytes) if nbytes >= usm_pool.SMALLEST_POOLED_BYTES else None
+        array = dpnp.ndarray(shape, dtype, memory, strides=strides, usm_type=usm_type, sycl_queue=queue)
         return array, self._locate(array, device)
 
     def _locate(self, array: dpnp.ndarray, device: Device) -> Buffer:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from .program import Program, assemble
 
 _ALIGNMENT = 128
 _LARGEST_KEPT_WORKSPACE = 256 << 20
+_KEPT_CARVINGS = 1024
 
 
 class Executable:
@@ -34,6 +34,7 @@ class Executable:
                 plan.tables[name].tobytes() for program, _ in packing for name in program.buffers if name in plan.tables
             ),
         )
+        self._token = object()  # stands for this executable without keeping it alive
         self._scratch_starts = {JOB_COUNTER: 0}
         self._workspace_bytes = _ALIGNMENT
         for name, nbytes in plan.scratch.items():
@@ -54,15 +55,19 @@ class Executable:
 
     def workspace(self) -> dict[str, Buffer]:
         """The tables and scratch. All of a thread's calls share one block, which so stays in the cache."""
-        kept: Any = self.device.per_thread
-        if getattr(kept, "nbytes", 0) >= self._workspace_bytes:
-            memory, start = kept.workspace
-        else:
-            memory, start = block = self.device.allocate(self._workspace_bytes)
+        kept = self.device.workspaces
+        if buffers := kept.carved.get(self._token):
+            return buffers
+        block = kept.block
+        if block is None or kept.nbytes < self._workspace_bytes:
+            block = self.device.allocate(self._workspace_bytes)
             self.device.write(block, np.zeros(_ALIGNMENT, np.uint8))
-            if self._workspace_bytes <= _LARGEST_KEPT_WORKSPACE:
-                kept.workspace, kept.nbytes = block, self._workspace_bytes
-        return {name: (memory, start + offset) for name, offset in self._scratch_starts.items()} | self._tables
+        buffers = {name: (block[0], block[1] + offset) for name, offset in self._scratch_starts.items()} | self._tables
+        if self._workspace_bytes <= _LARGEST_KEPT_WORKSPACE:
+            if block is not kept.block or len(kept.carved) >= _KEPT_CARVINGS:
+                kept.block, kept.nbytes, kept.carved = block, max(kept.nbytes, self._workspace_bytes), {}
+            kept.carved[self._token] = buffers
+        return buffers
 
     def _build(self, launch: Launch, known: Collection[str]) -> tuple[Program, Launcher]:
         try:

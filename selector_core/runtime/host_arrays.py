@@ -14,10 +14,14 @@ from .interface import ArrayKind, Buffer, Device
 _ALIGNMENT = 128
 
 
+def _address(array: Any) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+
+
 def allocate_host(nbytes: int) -> tuple[np.ndarray, int, int]:
     """A block of bytes, the first aligned address in it, and that address's index."""
     block = np.empty(nbytes + _ALIGNMENT, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(block))  # type: ignore[arg-type]
+    address = _address(block)
     skipped = -address % _ALIGNMENT
     return block, address + skipped, skipped
 
@@ -44,6 +48,8 @@ class _NumPy(ArrayKind):
         return array.ctypes.data
 
     def buffer(self, array: np.ndarray, device: Device) -> Buffer:
+        if array.flags.carray and array.size:  # three times as quick, where it works
+            return array, _address(array)
         return array, array.ctypes.data
 
     def allocate(

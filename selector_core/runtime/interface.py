@@ -37,6 +37,15 @@ class StagingWarning(UserWarning):
     """An array had to be copied, as its own device cannot build OpenCL C."""
 
 
+class Workspace(threading.local):
+    """A thread's scratch block on a device, and how each executable has carved it into buffers."""
+
+    def __init__(self) -> None:
+        self.block: Buffer | None = None
+        self.nbytes = 0
+        self.carved: dict[object, dict[str, Buffer]] = {}
+
+
 class Device(ABC):
     """A queue on a device."""
 
@@ -44,7 +53,7 @@ class Device(ABC):
         self.label = label  # what `device=` takes to find it
         self.info = info
         self.shares_host_memory = shares_host_memory
-        self.per_thread = threading.local()
+        self.workspaces = Workspace()
 
     @abstractmethod
     def allocate(self, nbytes: int) -> Buffer:

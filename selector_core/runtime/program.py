@@ -11,6 +11,7 @@ import math
 import re
 import struct
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +47,9 @@ def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Pr
     tensors = [value.tensor for value in launch.arguments.values() if isinstance(value, Operand)]
     lines = [
         *(f"#define {name} {_c_text(value)}" for name, value in launch.constants.items()),
-        f"#define ARGS_FIELDS {' '.join(declaration for declaration, _ in fields)}",
-        f"#define ARGS {{{', '.join(initializer for _, initializer in fields)}}}",
+        f"#define ARGS_FIELDS {' '.join(field.declaration for field in fields)}",
+        f"#define ARGS {_braces([field.initializer for field in fields])}",
+        f"#define COPY_ARGS(given) {_braces([field.copy for field in fields])}",
         f"#define USED_TYPES ({' | '.join(['0', *sorted({f'1 << TYPE_{t.dtype.name}' for t in tensors})])})",
         f"#define USES_BLOCKS {int(any(tensor.layout.feature_block > 1 for tensor in tensors))}",
         f"#define VALUE_COUNT {len(arguments.buffers) + len(arguments.values)}",
@@ -56,6 +58,14 @@ def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Pr
     ]
     values = struct.pack(f"{len(arguments.values)}q", *arguments.values)
     return Program("\n".join(lines), launch.entry, arguments.buffers, values, launch.global_size, launch.local_size)
+
+
+class _Field(NamedTuple):
+    """A field of `Args`, as C."""
+
+    declaration: str
+    initializer: str  # from the launch's values
+    copy: str  # from the `Args` at `given`
 
 
 class _Arguments:
@@ -67,26 +77,21 @@ class _Arguments:
         self.values: list[int] = []
         self._shares_host_memory = shares_host_memory
 
-    def declare(self, name: str, value: Argument) -> tuple[str, str]:
-        """A field of `Args` and its initializer."""
+    def declare(self, name: str, value: Argument) -> _Field:
         match value:
             case Operand():
-                return f"Tensor {name};", self._tensor(value)
+                return _Field(f"Tensor {name};", *self._tensor(name, value))
             case Pointer():
-                return (
-                    f"global {value.c_type}* {name};",
-                    f"(global {value.c_type}*)({self._start(value.buffer)})",
-                )
+                c_type, initializer = f"global {value.c_type}*", f"(global {value.c_type}*)({self._start(value.buffer)})"
             case tuple() if len(value) <= 5:
-                return f"Axes {name};", _braces(["0"] * (5 - len(value)) + [self._long(item) for item in value])
+                c_type, initializer = "Axes", _braces(["0"] * (5 - len(value)) + [self._long(item) for item in value])
             case int() | np.integer():
-                return f"long {name};", self._long(value)
+                c_type, initializer = "long", self._long(value)
             case float():
-                return (
-                    f"float {name};",
-                    f"as_float((int){self._long(np.float32(value).view(np.int32).item())})",
-                )
-        raise BuildError(f"argument {name} is {value!r}; expected an int, float, tuple, Operand or Pointer")
+                c_type, initializer = "float", f"as_float((int){self._long(np.float32(value).view(np.int32).item())})"
+            case _:
+                raise BuildError(f"argument {name} is {value!r}; expected an int, float, tuple, Operand or Pointer")
+        return _Field(f"{c_type} {name};", initializer, f"(given)->{name}")
 
     def _long(self, value: int) -> str:
         self.values.append(value)
@@ -97,25 +102,26 @@ class _Arguments:
         position = f"values.at[{index}]"
         return f"(global char*){position}" if self._shares_host_memory else f"buffer{index} + {position}"
 
-    def _tensor(self, operand: Operand) -> str:
+    def _tensor(self, name: str, operand: Operand) -> tuple[str, str]:
         """Sizes and pitches are run-time values, but for those that the rank and the layout fix."""
         tensor = operand.tensor
-        letters = _AXES_BY_RANK[tensor.rank]
-        unit_axis, block = tensor.unit_axis, tensor.layout.feature_block
-        sizes, pitches = dict.fromkeys("bfzyx", "1"), dict.fromkeys("bfzyx", "0")
+        letters, unit_axis, block = _AXES_BY_RANK[tensor.rank], tensor.unit_axis, tensor.layout.feature_block
+        fixed = {f"size.{letter}": "1" for letter in "bfzyx" if letter not in letters}
+        fixed |= {"type": f"TYPE_{tensor.dtype.name}", "block": str(block)}
+        fixed["unit_axis"] = "NO_AXIS" if unit_axis is None else f"AXIS_{letters[unit_axis].upper()}"
+        varying = {
+            "data": f"{self._start(operand.buffer)} + {self._long(tensor.offset * tensor.dtype.size)}",
+            "end": self._long(tensor.span.stop - tensor.offset),
+        }
         for axis, letter in enumerate(letters):
-            sizes[letter] = self._long(tensor.shape[axis])
-            pitches[letter] = "1" if axis == unit_axis and block == 1 else self._long(tensor.pitches[axis])
-        return _braces(
-            [
-                f"{self._start(operand.buffer)} + {self._long(tensor.offset * tensor.dtype.size)}",
-                f"TYPE_{tensor.dtype.name}",
-                "NO_AXIS" if unit_axis is None else f"AXIS_{letters[unit_axis].upper()}",
-                str(block),
-                _braces(list(sizes.values())),
-                _braces(list(pitches.values())),
-            ]
-        )
+            varying[f"size.{letter}"] = self._long(tensor.shape[axis])
+            if axis == unit_axis and block == 1:
+                fixed[f"pitch.{letter}"] = "1"
+            else:
+                varying[f"pitch.{letter}"] = self._long(tensor.pitches[axis])
+        copied = {field: f"(given)->{name}.{field}" for field in varying}
+        made, remade = ([f".{field} = {text}" for field, text in (fixed | rest).items()] for rest in (varying, copied))
+        return _braces(made), _braces(remade)
 
 
 def _braces(items: list[str]) -> str:

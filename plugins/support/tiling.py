@@ -1,0 +1,135 @@
+"""A convolution as Winograd tiles: which tilings are accurate enough, and the tables that describe one."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+import selector_core as ks
+
+from . import even_part, in_3d
+from .pieces import Piece, TiledAxis, axis_tilings
+from .transforms import transform_constants
+
+_ALLOWED_ROUNDOFFS = 1e-4 * 2**24  # the accuracy contract's limit
+_TRANSFORM_ROUNDOFFS = 2.0
+_LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data at about half of the contract's 1e-5
+_MOST_POINTS, _MOST_OUTPUTS, _MOST_PIECES = 256, 64, 64
+_ROOM_OF_TRANSFORMS = 3.0
+_LONGEST_FILTER = 1024  # its taps wait on the stack while they are transformed
+
+
+def axis_choices(params: ks.ConvParams) -> list[dict[int, TiledAxis]]:
+    """Along z, y and x, the tilings by their number of points."""
+    padding = in_3d([before for before, _ in params.padding], 0)
+    sizes = map(in_3d, (params.output.space, params.kernel_size, params.stride, params.dilation))
+    return list(map(axis_tilings, *sizes, padding, [params.transposed] * 3))
+
+
+@dataclass(frozen=True)
+class Tiling:
+    axes: tuple[TiledAxis, ...]  # z, y and x
+    channels: int
+    terms: int
+    width: int
+
+    @classmethod
+    def of(cls, params: ks.ConvParams, axes: tuple[TiledAxis, ...], width: int) -> "Tiling":
+        return cls(axes, params.group_inputs, params.group_inputs * params.taps, width)
+
+    @classmethod
+    def accurate_ones(cls, params: ks.ConvParams, width: int) -> Iterator["Tiling"]:
+        choices = [along.values() for along in axis_choices(params)] if params.taps <= _LONGEST_FILTER else [[]]
+        for axes in itertools.product(*choices):
+            tiling = cls.of(params, axes, width)
+            if (
+                1 < tiling.points <= _MOST_POINTS
+                and tiling.outputs <= _MOST_OUTPUTS
+                and tiling.pieces <= _MOST_PIECES
+                and math.prod(axis.error_gains[0] for axis in axes) <= _LARGEST_TYPICAL_GAIN
+                and tiling.chunk
+            ):
+                yield tiling
+
+    @functools.cached_property
+    def points(self) -> int:
+        return math.prod(axis.transform.points for axis in self.axes)
+
+    @property
+    def outputs(self) -> int:
+        return math.prod(axis.transform.outputs for axis in self.axes)
+
+    @functools.cached_property
+    def pieces(self) -> int:
+        return math.prod(axis.pieces for axis in self.axes)
+
+    @property
+    def phases(self) -> int:
+        return math.prod(axis.spread for axis in self.axes)
+
+    @property
+    def depth(self) -> int:
+        return self.pieces * self.channels
+
+    @functools.cached_property
+    def chunk(self) -> int:
+        """The most channels to sum in one go that leave the guard room for uneven data; 0 if none do."""
+        gain = math.prod(axis.error_gains[1] for axis in self.axes)
+        for most, room in (128, 4.0), (64, 2.0), (32, 1.0):
+            chunk = even_part(self.depth, most, self.width)
+            of_sum, of_transform = self.rounding_shares(chunk)
+            if gain * (of_sum * room + of_transform * _ROOM_OF_TRANSFORMS * (1 + (self.channels < 8))) <= 1:
+                return chunk
+        return 0
+
+    def rounding_shares(self, chunk: int) -> tuple[float, float]:
+        """The rounding of the sum over channels, and of a transform, as shares of what the contract allows.
+
+        At worst every addition rounds the same way, as when all channels are equal.
+        """
+        additions = min(chunk, self.depth) + ks.ceil_div(self.depth, chunk)
+        allowed = max(_ALLOWED_ROUNDOFFS, self.terms)
+        return 0.5 * additions / allowed, _TRANSFORM_ROUNDOFFS / allowed
+
+    def constants(self, params: ks.ConvParams) -> dict[str, ks.Constant]:
+        """What weight_transform.h needs."""
+        transforms = tuple((axis.transform, axis.sure_taps) for axis in self.axes)
+        return transform_constants(transforms, params.real_type) | {"CHUNK": self.chunk, "FILTER_TAPS": params.taps}
+
+    def arguments(self) -> dict[str, ks.Argument]:
+        """What weight_transform.h needs."""
+        sum_rounding, transform_rounding = self.rounding_shares(self.chunk)
+        return {
+            "pieces": ks.Pointer("pieces", "int"),
+            "piece_count": self.pieces,
+            "phase_count": self.phases,
+            "sum_rounding": sum_rounding,
+            "transform_rounding": transform_rounding,
+        }
+
+    def tables(self, params: ks.ConvParams, patch_pitches: tuple[int, ...]) -> dict[str, np.ndarray]:
+        """The pieces; and for computing outputs directly, each phase's real taps in a patch of those pieces."""
+        filter_size, pieces, phases, stretches = in_3d(params.kernel_size), [], [], list[tuple[int, int]]()
+        for phase in np.ndindex(*(axis.spread for axis in self.axes)):
+            first = len(stretches)
+            along = (axis.phases[index] for axis, index in zip(self.axes, phase, strict=True))
+            for number, parts in enumerate(itertools.product(*along)):
+                taps = list(_taps(parts, filter_size, patch_pitches))
+                pieces.append([*(part.origin for part in parts), *(rank for _, rank in taps)])
+                real_taps = [(offset, rank) for offset, rank in taps if rank < params.taps]
+                stretches += [(offset + number * self.channels, rank * self.channels) for offset, rank in real_taps]
+            phases.append([*phase, first, len(stretches) - first])
+        tables = {"pieces": pieces, "phases": phases, "stretches": stretches}
+        return {name: np.array(rows, np.int32) for name, rows in tables.items()}
+
+
+def _taps(parts: tuple[Piece, ...], filter_size: tuple[int, ...], pitches: tuple[int, ...]) -> Iterator[tuple[int, int]]:
+    """Each tap of a piece: its offset in a patch, and its rank in the filter, or one past the last for a zero."""
+    depth, height, width = filter_size
+    for (z, kz), (y, ky), (x, kx) in itertools.product(*(enumerate(part.taps) for part in parts)):
+        is_zero = kz is None or ky is None or kx is None
+        rank = depth * height * width if is_zero else (kz * height + ky) * width + kx  # type: ignore[operator]
+        yield z * pitches[0] + y * pitches[1] + x * pitches[2], rank
