@@ -2,7 +2,6 @@
 //
 // A job is a box of output pixels and BLOCK_FEATURES features. It stages the box's input as a patch, and slides
 // each line of the filter along x over SLIDE_OUTPUTS pixels at a time. A vector holds whole groups.
-// Meanwhile it fetches the next job's input.
 #include "jobs.h"
 #include "patch.h"
 #include "slide.h"
@@ -36,12 +35,15 @@ INLINE void convolve_pixels(const Args* args, global const operand* window, Axes
         write_output(args, features_from(first, features), CONVERT(SUM, spilled[i]));
 }
 
-// The input that pixels at this place, and their share of the features, have in the next job.
-INLINE void fetch_pixels(const Args* args, Tensor next, Axes at) {
-    if (next.unit_axis != AXIS_F || IS_BLOCKED(next) || at.f * ELEMENT_BYTES(next) % 64 >= WIDTH * ELEMENT_BYTES(next)) return;
-    for (long row = 0; row < args->stride.y; row++)
-        UNROLL for (int i = 0; i < SLIDE_OUTPUTS * SLIDE_STRIDE; i++)
-            fetch(next, (Axes){at.b, at.f, at.z * args->stride.z, at.y * args->stride.y + row, at.x * SLIDE_STRIDE + i});
+// `count` pixels along x from `first`. The last ones overlap those before.
+NO_INLINE void convolve_row(const Args* given, global const operand* window, Axes first, long count, long features) {
+    RECEIVE_ARGS(given);
+    for (long next = 0; next < count; next += SLIDE_OUTPUTS) {
+        const long x = max(min(next, count - SLIDE_OUTPUTS), 0L);
+        for (long f = 0; f < features; f += WIDTH)
+            convolve_pixels(args, window + x * SLIDE_STRIDE * PIXEL_PITCH + CHANNELS(f),
+                            (Axes){first.b, first.f + f, first.z, first.y, first.x + x}, count - x);
+    }
 }
 
 WORKER depthwise(PARAMETERS) {
@@ -51,20 +53,11 @@ WORKER depthwise(PARAMETERS) {
         const Box box = box_at(&args, job);
         const long begin = box.first.f * BLOCK_FEATURES, features = min((long)BLOCK_FEATURES, args.output.size.f - begin);
         stage_patch(&args, box, CHANNELS(begin), CHANNELS(features), patch);
-        const Axes ahead = box_at(&args, job + 1).first, stride = args.stride;
-        const Tensor next = from_position(args.input, (Axes){ahead.b, CHANNELS(ahead.f * BLOCK_FEATURES), ahead.z * stride.z,
-                                                             ahead.y * stride.y, ahead.x * stride.x});
         for (long b = 0; b < box.size.b; b++)
             for (long z = 0; z < box.size.z; z++)
-                for (long next_x = 0; next_x < box.size.x; next_x += SLIDE_OUTPUTS)
-                    for (long y = 0; y < box.size.y; y++) {
-                        const long x = max(min(next_x, box.size.x - SLIDE_OUTPUTS), 0L);  // the last pixels overlap
-                        global const operand* window = patch + window_offset(&args, b, z, y, x);
-                        for (long f = 0; f < features; f += WIDTH) {
-                            if (FETCHES) fetch_pixels(&args, next, (Axes){b, CHANNELS(f), z, y, x});
-                            const Axes first = {box.first.b + b, begin + f, box.first.z + z, box.first.y + y, box.first.x + x};
-                            convolve_pixels(&args, window + CHANNELS(f), first, box.size.x - x);
-                        }
-                    }
+                for (long y = 0; y < box.size.y; y++) {
+                    const Axes first = {box.first.b + b, begin, box.first.z + z, box.first.y + y, box.first.x};
+                    convolve_row(&args, patch + window_offset(&args, b, z, y, 0), first, box.size.x, features);
+                }
     }
 }

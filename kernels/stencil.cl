@@ -2,24 +2,13 @@
 //
 // A job is a box of one output plane for one group. It stages the group's input as
 // [channel][z][y][phase of the x stride][x], and slides each column of the filter along y over
-// SLIDE_OUTPUTS rows of SLIDE_VECTORS vectors at a time. Meanwhile it fetches the next job's input.
+// SLIDE_OUTPUTS rows of SLIDE_VECTORS vectors at a time.
 #include "jobs.h"
 #include "slide.h"
 
 #define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)
 #define SLIDE_WEIGHT(tap) (voperand)weights[tap]
 #define TILE_PIXELS (SLIDE_VECTORS * WIDTH)
-
-// A job's first output. Its f is the group.
-INLINE Axes corner_of(const Args* args, long job) {
-    const Axes at = unravel(job, args->boxes);
-    return (Axes){at.b, at.f, at.z, at.y * args->box.y, at.x * args->box.x};
-}
-
-INLINE Axes input_corner(const Args* args, Axes corner) {
-    return (Axes){corner.b, corner.f * args->group_inputs, corner.z * args->stride.z - args->padding.z,
-                  corner.y * SLIDE_STRIDE - args->padding.y, corner.x * STRIDE_X - args->padding.x};
-}
 
 INLINE void stage_plane(const Args* args, Axes first, int rows, int count, global operand* to) {
     Axes inner = {first.b, first.f, first.z, 0, first.x};
@@ -35,7 +24,10 @@ INLINE void stage_plane(const Args* args, Axes first, int rows, int count, globa
     }
 }
 
-INLINE void stage_planes(const Args* args, Axes first, int rows, int pixels, global operand* patch) {
+NO_INLINE void stage_planes(const Args* given, Axes corner, int rows, int pixels, global operand* patch) {
+    RECEIVE_ARGS(given);
+    const Axes first = {corner.b, corner.f * args->group_inputs, corner.z * args->stride.z - args->padding.z,
+                        corner.y * SLIDE_STRIDE - args->padding.y, corner.x * STRIDE_X - args->padding.x};
     const Axes filter = filter_size(args);
     const long staged_rows = (rows - 1) * SLIDE_STRIDE + (filter.y - 1) * args->dilation.y + 1;
     const int count = pixels + (filter.x - 1) * args->dilation.x / STRIDE_X;
@@ -67,36 +59,28 @@ INLINE void convolve_tile(const Args* args, Terms terms, global const operand* w
             finish(args, terms, TILE_RUN(row, v, pixels - v * WIDTH), CONVERT(SUM, spilled[row][v]));
 }
 
-// What a tile at this place reads in the next job.
-INLINE void fetch_tile(Tensor next, int y, int x) {
-    if (next.unit_axis != AXIS_X) return;
-    UNROLL for (int row = 0; row < SLIDE_OUTPUTS * SLIDE_STRIDE; row++)
-        UNROLL for (int i = 0; i < TILE_PIXELS * STRIDE_X; i += 16)
-            fetch(next, (Axes){.y = y * SLIDE_STRIDE + row, .x = x * STRIDE_X + i});
+// One feature of a box. The last tile of a row, or of a column, overlaps the one before.
+NO_INLINE void convolve_plane(const Args* given, global const operand* patch, Axes corner, int rows, int pixels) {
+    RECEIVE_ARGS(given);
+    const Terms terms = load_terms(args, pixels_from((Axes){.f = corner.f}, 1, WIDTH));
+    global const operand* weights = args->lines + corner.f * LINE_COUNT * SLIDE_TAPS;
+    for (int next_y = 0; next_y < rows; next_y += SLIDE_OUTPUTS)
+        for (int next_x = 0; next_x < pixels; next_x += TILE_PIXELS) {
+            const int y = max(min(next_y, rows - SLIDE_OUTPUTS), 0), x = max(min(next_x, pixels - TILE_PIXELS), 0);
+            convolve_tile(args, terms, patch + y * SLIDE_STRIDE * ROW_PITCH + x, weights,
+                          (Axes){corner.b, corner.f, corner.z, corner.y + y, corner.x + x}, rows - y, pixels - x);
+        }
 }
 
 WORKER stencil(PARAMETERS) {
     const Args args = ARGS;
-    global operand* patch = OWN(&args, patch);
     FOR_EACH_JOB(job, &args) {
-        const Axes corner = corner_of(&args, job);
+        Axes corner = unravel(job, args.boxes);
+        corner.y *= args.box.y, corner.x *= args.box.x;
+        const long group = corner.f;
         const int rows = min(args.box.y, args.output.size.y - corner.y), pixels = min(args.box.x, args.output.size.x - corner.x);
-        stage_planes(&args, input_corner(&args, corner), rows, pixels, patch);
-        Axes ahead = input_corner(&args, corner_of(&args, job + 1));
-        ahead.y += args.padding.y;
-        const Tensor next = from_position(args.input, ahead);
-
-        for (long feature = corner.f * args.group_outputs; feature < (corner.f + 1) * args.group_outputs; feature++) {
-            const Terms terms = load_terms(&args, pixels_from((Axes){.f = feature}, 1, WIDTH));
-            global const operand* weights = args.lines + feature * LINE_COUNT * SLIDE_TAPS;
-            // The last tile of a row, or of a column, overlaps the one before.
-            for (int next_y = 0; next_y < rows; next_y += SLIDE_OUTPUTS)
-                for (int next_x = 0; next_x < pixels; next_x += TILE_PIXELS) {
-                    const int y = max(min(next_y, rows - SLIDE_OUTPUTS), 0), x = max(min(next_x, pixels - TILE_PIXELS), 0);
-                    if (FETCHES && feature == corner.f * args.group_outputs) fetch_tile(next, y, x);
-                    convolve_tile(&args, terms, patch + y * SLIDE_STRIDE * ROW_PITCH + x, weights,
-                                  (Axes){corner.b, feature, corner.z, corner.y + y, corner.x + x}, rows - y, pixels - x);
-                }
-        }
+        stage_planes(&args, corner, rows, pixels, OWN(&args, patch));
+        for (corner.f = group * args.group_outputs; corner.f < (group + 1) * args.group_outputs; corner.f++)
+            convolve_plane(&args, OWN(&args, patch), corner, rows, pixels);
     }
 }

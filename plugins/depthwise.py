@@ -85,7 +85,7 @@ class Depthwise(ks.Kernel):
         feature_jobs = ks.ceil_div(params.output.features, block)
         constants = {
             **params.constants(width),
-            **slide_constants(params, device, outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1]),
+            **slide_constants(params, outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1]),
             "GROUP_INPUTS": params.group_inputs,
             "GROUP_OUTPUTS": params.group_outputs,
             "BLOCK_FEATURES": block,

@@ -10,7 +10,7 @@ import selector_core as ks
 from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space
-from .support.tile import PANELS, RegisterTile, depth
+from .support.tile import PANELS, RegisterTile, depth, staged_form
 
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
 _MOST_PHASES = 4096
@@ -60,7 +60,7 @@ class Direct(ks.Kernel):
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
         patch, tile, pitches = blocking.patch, blocking.tile, blocking.results_pitches
-        operand, channels_per_word = ("short", 2) if params.is_integer else (params.sum_type.c_name, 1)
+        operand, channels_per_word = staged_form(params)
         phases, stretches = [], list[tuple[int, int]]()
         for phase, taps in patch.phases():
             firsts = taps[:: blocking.stretch_taps]
@@ -96,7 +96,7 @@ class _Blocking:
 
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
         self.tile = tile = RegisterTile.of(params, device, variant["tile_vectors"])
-        x, channels = params.input, depth(params) * (2 if params.is_integer else 1)
+        x, channels = params.input, depth(params) * staged_form(params)[1]
         self.patch = Patch.holding(params, variant["box_pixels"], channels)
         self.is_in_place = (
             (x.unit_axis, x.layout.feature_block, x.dtype) == (1, 1, params.sum_type)
@@ -121,8 +121,7 @@ class _Blocking:
         self.is_transposing = params.output.unit_axis == params.output.rank - 1
         self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
         self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
-        operand_size = 2 if params.is_integer else params.sum_type.size
-        self.scratch_bytes = self.patch.length * operand_size + self.results_length * params.sum_type.size
+        self.scratch_bytes = (self.patch.length // staged_form(params)[1] + self.results_length) * params.sum_type.size
 
     def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
         patch, tile, features = self.patch, self.tile, min(self.job_features, params.group_outputs)

@@ -65,7 +65,7 @@ class Stencil(ks.Kernel):
         offsets = offsets + phase * blocking.row_pitch // stride_x + shift
         constants = {
             **params.constants(blocking.width),
-            **slide_constants(params, device, variant["tile_rows"], variant["tile_vectors"], taps, stride_y, dilation_y),
+            **slide_constants(params, variant["tile_rows"], variant["tile_vectors"], taps, stride_y, dilation_y),
             "STRIDE_X": stride_x,
             "ROW_PITCH": blocking.row_pitch,
         }

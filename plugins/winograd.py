@@ -1,4 +1,4 @@
-"""Guarded Winograd convolution: fewer multiplications for any float filter, stride or dilation that has taps to share."""
+"""Winograd convolution: fewer multiplications for any filter, stride or dilation. Guarded for floats, exact for int8."""
 
 import heapq
 import itertools
@@ -7,24 +7,23 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import FLOAT_TYPES, STAGED_FEATURES, built_in_source
+from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, packing_plan, worker_plan, worker_seconds
-from .support.tile import RegisterTile
+from .support.tile import RegisterTile, staged_form
 from .support.tiling import Tiling, axis_choices
 
 _TILINGS_OFFERED = 6
-_CACHE_LINE = 64
 
 
 class Winograd(ks.Kernel):
     name = "winograd"
     key = ks.ParamsKey(
         input_types=list(ks.DType),
-        weights_types=FLOAT_TYPES,
+        weights_types=OPERAND_TYPES,
         output_types=list(ks.DType),
         input_layouts=list(ks.Layout),
         output_layouts=list(ks.Layout),
-        features=STAGED_FEATURES | ks.Feature.STRIDE | ks.Feature.TRANSPOSED,
+        features=STAGED_FEATURES | ks.Feature.QUANTIZED | ks.Feature.STRIDE | ks.Feature.TRANSPOSED,
         device_features=CPU,
     )
 
@@ -42,7 +41,7 @@ class Winograd(ks.Kernel):
                 for feature_jobs in sorted({1, min(tile.panels(params), device.compute_units) if has_few_jobs else 1}):
                     for keeps_weights in [1, 0] if tiling.pieces == 1 and tiles <= 8 * job_tiles else [1]:
                         variant = points | {"tile_vectors": vectors, "job_tiles": job_tiles, "feature_jobs": feature_jobs}
-                        if job_tiles * tiling.points * tiling.depth * params.real_type.size <= LARGEST_SCRATCH_BYTES:
+                        if job_tiles * tiling.points * tiling.depth * params.sum_type.size <= LARGEST_SCRATCH_BYTES:
                             yield variant | {"keeps_weights": keeps_weights}
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
@@ -51,18 +50,19 @@ class Winograd(ks.Kernel):
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
-        tile, tiling, real = blocking.tile, blocking.tiling, params.real_type.c_name
+        tile, tiling, real = blocking.tile, blocking.tiling, params.sum_type.c_name
         z, y, x = (axis.transform for axis in tiling.axes)
         # Staging a piece may write up to a whole vector, which must not reach the next pixel's first piece.
-        pixel_pitch = ks.round_up(tiling.depth - tiling.channels + ks.round_up(tiling.channels, tile.width), tile.width)
+        words = ks.round_up(tiling.depth - tiling.words + ks.round_up(tiling.words, tile.width), tile.width)
+        operand, channels_per_word = staged_form(params)
+        pixel_pitch = words * channels_per_word
         patch_row = ((blocking.strip_tiles - 1) * x.outputs + x.points) * pixel_pitch
         patch_pitches = (y.points * patch_row, patch_row, pixel_pitch)
         point_pitch = (ks.ceil_div(blocking.job_tiles * tiling.chunk, 16) | 1) * 16  # an odd number of cache lines
-        input_lines, output_lines = blocking.lines_to_fetch(params, device)
 
         constants = params.constants(tile.width) | tile.constants | tiling.constants(params)
         constants |= {
-            "OPERAND": real,
+            "OPERAND": operand,
             "KEEPS_WEIGHTS": blocking.keeps_weights,
             "INPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].input_scale > 1,
             "OUTPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].spread > 1,
@@ -77,22 +77,19 @@ class Winograd(ks.Kernel):
             "strip_tiles": blocking.strip_tiles,
             "patch_pitch": patch_pitches,
             "point_pitch": point_pitch,
-            "input_lines": input_lines,
-            "output_lines": output_lines,
             "phases": ks.Pointer("phases", "int"),
             "stretches": ks.Pointer("stretches", "int"),
         }
         guarded_tiles = ks.round_up(blocking.job_tiles, tile.width)
         scratch = {
             "strips": ("long", 6 * blocking.job_tiles),
-            "lines": ("long", input_lines + output_lines),
-            "patch": (real, z.points * patch_pitches[0] + tile.width * pixel_pitch),
+            "patch": (operand, z.points * patch_pitches[0] + tile.width * pixel_pitch),
             "magnitudes": (real, guarded_tiles * tiling.points),
             "verdicts": ("long", 2 * guarded_tiles),
             "spectra": (real, ks.ceil_div(tiling.depth, tiling.chunk) * tiling.points * point_pitch + max(tile.rows, tile.width) * tiling.chunk),
             "products": (real, (blocking.job_tiles + tile.rows) * tiling.points * tile.panel_width),
             "results": (real, (tiling.outputs + 1) * tile.width * tile.panel_width),
-            "plain_panel": (real, params.taps * tiling.channels * tile.panel_width),
+            "plain_panel": (real, params.taps * tiling.words * tile.panel_width),
         }
         plan = ks.Plan([], tables=tiling.tables(params, patch_pitches))
         if blocking.keeps_weights:
@@ -120,18 +117,8 @@ class _Blocking:
         self.job_tiles = ks.ceil_div(self.tiles, self.tile_jobs)
         self.strip_tiles = min(self.tile.width, ks.ceil_div(axes[2].tiles, min(axes[2].gap, axes[2].size)))
 
-    def lines_to_fetch(self, params: ks.ConvParams, device: ks.DeviceInfo) -> tuple[int, int]:
-        """The most cache lines of a job's input, and of a panel's output; none for a tensor that the caches hold."""
-
-        def lines(tensor: ks.TensorDesc, elements: int) -> int:
-            is_far = tensor.nbytes > device.cache_bytes * device.compute_units
-            return is_far * min(2 * self.job_tiles * elements * tensor.dtype.size, device.cache_bytes // 2) // _CACHE_LINE
-
-        tiling = self.tiling
-        return lines(params.input, tiling.points * tiling.channels), lines(params.output, tiling.outputs * self.tile.panel_width)
-
     def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
-        tile, tiling, size = self.tile, self.tiling, params.real_type.size
+        tile, tiling, size = self.tile, self.tiling, params.sum_type.size
         points, depth, x = tiling.points, tiling.depth, tiling.axes[2]
         tiles, panels = self.tiles / self.tile_jobs, ks.ceil_div(tile.panels(params), self.feature_jobs)
         passes = (self.job_tiles + tile.rows - 1) // tile.rows
@@ -154,7 +141,7 @@ class _Blocking:
 
         strip = min(self.strip_tiles, tiles)
         staged, written = int((strip - 1) * x.transform.outputs) + x.transform.points, int(strip * x.transform.outputs)
-        staging = tiling.pieces * moving_cycles(params.input, tile.width, tiling.channels, staged, x.gap * x.input_scale)
+        staging = tiling.pieces * moving_cycles(params.input, tile.width, params.group_inputs, staged, x.gap * x.input_scale)
         writing = panels * moving_cycles(params.output, tile.width, tile.panel_width, written, x.gap * x.spread)
         moving = points // x.transform.points * (staging + 3 * staged + 20) + tiling.outputs // x.transform.outputs * writing
         return multiplying * (0.94 + 0.06 * spills) + transforming + (tiles / strip + 0.5) * moving + tiles * 3 * points + 1000
@@ -174,11 +161,11 @@ def _promising_tilings(params: ks.ConvParams, device: ks.DeviceInfo) -> list[Til
     return heapq.nsmallest(_TILINGS_OFFERED, Tiling.accurate_ones(params, device.vector_width(params.real_type)), work)
 
 
-_PACKED = {"transformed": ks.Pointer("transformed", "VECTOR(REAL)"), "gains": ks.Pointer("gains", "REAL")}
+_PACKED = {"transformed": ks.Pointer("transformed", "VECTOR(SUM)"), "gains": ks.Pointer("gains", "REAL")}
 
 
 def _packing(params: ks.ConvParams, device: ks.DeviceInfo, tile: RegisterTile, tiling: Tiling) -> ks.Plan:
-    panels, size = params.groups * tiling.phases * tile.panels(params), params.real_type.size
+    panels, size = params.groups * tiling.phases * tile.panels(params), params.sum_type.size
     constants = params.weights_constants(tile.width) | tile.constants | tiling.constants(params)
     arguments = params.weights_arguments() | tiling.arguments() | _PACKED
     return packing_plan(

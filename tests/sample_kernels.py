@@ -17,14 +17,14 @@ kernel void scale(PARAMETERS) {
 """
 
 
-class Pointwise(ks.Kernel):
+class OneTap(ks.Kernel):
     """1x1 convolution of dense float32. `ending` is the OpenCL that stores `sum` at `y[i]`."""
 
     key = ks.ParamsKey(
         [ks.DType.F32], [ks.DType.F32], [ks.DType.F32], [ks.Layout.BFYX], [ks.Layout.BFYX], ks.Feature.NON_BIAS
     )
 
-    def __init__(self, name="pointwise", ending="y[i] = sum;", seconds=0.0, **launch):
+    def __init__(self, name="one_tap", ending="y[i] = sum;", seconds=0.0, **launch):
         self.name, self.ending, self.seconds, self.launch = name, ending, seconds, launch
 
     def decline(self, params, device):
@@ -35,7 +35,7 @@ class Pointwise(ks.Kernel):
 
     def plan(self, params, device, variant):
         launch = {
-            "source": ks.Source("pointwise.cl", _PROGRAM % self.ending),
+            "source": ks.Source("one_tap.cl", _PROGRAM % self.ending),
             "entry": "scale",
             "global_size": (params.output.size,),
             "constants": params.constants(),

@@ -64,7 +64,7 @@ def test_the_result_keeps_the_axis_order_and_the_memory_order():
 
 def test_numpy_arrays_are_not_copied():
     x, layer = normal(1, 8, 256, 256), ks.Conv(normal(8, 8, 1, 1))
-    out = layer(x)
+    out = layer(x, out=layer(x))
     tracemalloc.start()
     layer(x, out=out)
     peak = tracemalloc.get_traced_memory()[1]

@@ -9,7 +9,7 @@ import pytest
 
 from selector_core import cli
 
-from .sample_kernels import Pointwise
+from .sample_kernels import OneTap
 
 PROBLEM = "conv x=1x16x12x12 w=16x16x1x1"
 
@@ -52,7 +52,7 @@ def test_explain(run):
 
 
 def test_a_plugins_words_stay_text(run, registry):
-    registry.add_kernel(kernel := Pointwise(), "tests")
+    registry.add_kernel(kernel := OneTap(), "tests")
     kernel.decline = lambda *_: "[red]no[/blue] \x1b[2J"
     assert "[red]no[/blue] ?[2J" in run("explain", PROBLEM)
 
@@ -83,9 +83,9 @@ def test_export_does_not_overwrite_another_file(run, tmp_path):
 
 
 def test_check_sets_the_exit_status(run, registry):
-    registry.add_kernel(Pointwise(ending="y[i] = 0;"), "tests")
+    registry.add_kernel(OneTap(ending="y[i] = 0;"), "tests")
     assert run("check", "reference", "--problem", PROBLEM, "--json")["passed"]
-    assert "pointwise FAILED" in run("check", "pointwise", "--problem", PROBLEM, status=1)
+    assert "one_tap FAILED" in run("check", "one_tap", "--problem", PROBLEM, status=1)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from selector_core import testing
 from selector_core.testing import conformance
 
-from .sample_kernels import Pointwise
+from .sample_kernels import OneTap
 
 INPUT_END = "args.input.size.f * args.input.size.y * args.input.size.x"
 FAULTS = {
@@ -32,7 +32,7 @@ def without_shrinking(monkeypatch):
 
 
 def test_the_unbroken_kernel_passes():
-    outcome = testing.check(Pointwise(), extra_forms=1)
+    outcome = testing.check(OneTap(), extra_forms=1)
     assert (outcome.passed, outcome.cases >= 5, outcome.untried) == (True, True, ())
 
 
@@ -40,13 +40,13 @@ def test_the_unbroken_kernel_passes():
 @pytest.mark.parametrize(("ending", "message"), FAULTS.values(), ids=FAULTS)
 def test_each_fault_is_caught(ending, message):
     with pytest.raises(AssertionError, match=message):
-        testing.assert_conforms(Pointwise(ending=ending))
+        testing.assert_conforms(OneTap(ending=ending))
 
 
 def test_a_failure_is_shrunk_to_a_line_that_fails_again():
-    kernel = Pointwise(ending="y[i] = at.x == 8 ? 0 : sum;")
+    kernel = OneTap(ending="y[i] = at.x == 8 ? 0 : sum;")
     *command, problem = shlex.split(str(testing.check(kernel)).splitlines()[-1])
-    assert command == ["kernel-selector", "check", "pointwise", "--problem"]
+    assert command == ["kernel-selector", "check", "one_tap", "--problem"]
     assert problem in ("conv x=1x1x1x9 w=1x1x1x1", "conv x=1x1x9 w=1x1x1")
     assert not testing.check(kernel, problems=[problem]).passed
     assert testing.check(kernel, problems=["conv x=1x1x1x8 w=1x1x1x1"]).passed
@@ -54,19 +54,19 @@ def test_a_failure_is_shrunk_to_a_line_that_fails_again():
 
 @pytest.mark.usefixtures("without_shrinking")
 def test_a_fault_in_a_variant_that_is_not_the_default():
-    class Tiled(Pointwise):
+    class Tiled(OneTap):
         def variants(self, params, device):
             return [{"tile": 1}, {"tile": 2}, {"tile": 3}]
 
         def plan(self, params, device, variant):
-            return Pointwise(ending=f"y[i] = sum + {variant['tile'] // 3};").plan(params, device, variant)
+            return OneTap(ending=f"y[i] = sum + {variant['tile'] // 3};").plan(params, device, variant)
 
     assert testing.check(Tiled()).failure.variant == {"tile": 3}
 
 
 @pytest.mark.usefixtures("without_shrinking")
 def test_a_claim_that_is_not_honoured():
-    class Boastful(Pointwise):
+    class Boastful(OneTap):
         key = conformance.installed().kernels["reference"].key
 
     assert not testing.check(Boastful()).passed
@@ -74,7 +74,7 @@ def test_a_claim_that_is_not_honoured():
 
 @pytest.mark.usefixtures("without_shrinking")
 def test_a_kernel_that_raises():
-    class Raising(Pointwise):
+    class Raising(OneTap):
         def decline(self, params, device):
             return 1 / 0
 
@@ -82,7 +82,7 @@ def test_a_kernel_that_raises():
 
 
 def test_a_kernel_that_accepts_no_case_fails_until_it_gives_examples():
-    class Picky(Pointwise):
+    class Picky(OneTap):
         def decline(self, params, device):
             return None if params.weights.shape == (1, 1000, 1) else "needs 1000 channels"
 

@@ -9,7 +9,7 @@ import selector_core as ks
 from selector_core.runtime import dpctl_device
 
 from .helpers import normal, python
-from .sample_kernels import Pointwise
+from .sample_kernels import OneTap
 
 BARE_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OCL_")}
 
@@ -49,7 +49,7 @@ def test_a_new_size_or_batch_compiles_nothing():
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        ({"ending": "y[i] = summ;"}, r"pointwise.cl:11:\d+: error: use of undeclared identifier 'summ'"),
+        ({"ending": "y[i] = summ;"}, r"one_tap.cl:11:\d+: error: use of undeclared identifier 'summ'"),
         ({"entry": "scael"}, "no kernel function named 'scael'"),
         ({"source": ks.Source("a.cl", "kernel void scale(PARAMETERS, int more) {}")}, "must be declared as"),
         ({"source": ks.Source("a.cl", '#include "nothing.h"')}, "not a shared header"),
@@ -61,13 +61,13 @@ def test_a_new_size_or_batch_compiles_nothing():
     ],
 )
 def test_a_mistaken_launch_raises_with_the_cause(registry, mistake, message):
-    registry.add_kernel(Pointwise(**mistake), "tests")
+    registry.add_kernel(OneTap(**mistake), "tests")
     with pytest.raises(ks.BuildError, match=message):
-        ks.conv(normal(1, 2, 4, 4), normal(2, 2, 1, 1), kernel="pointwise")
+        ks.conv(normal(1, 2, 4, 4), normal(2, 2, 1, 1), kernel="one_tap")
 
 
 def test_work_sizes_are_in_opencl_order_and_arguments_keep_their_types(registry):
-    class Probe(Pointwise):
+    class Probe(OneTap):
         def plan(self, params, device, variant):
             body = "y[0] = get_global_size(0), y[1] = get_local_size(1), y[2] = args.half_way, y[3] = args.big >> 40, y[4] = THIRD;"
             text = f"kernel void probe(PARAMETERS) {{ const Args args = ARGS; global float* y = args.y; {body} }}"
@@ -77,4 +77,4 @@ def test_work_sizes_are_in_opencl_order_and_arguments_keep_their_types(registry)
             )
 
     registry.add_kernel(Probe(), "tests")
-    assert ks.conv(normal(5), normal(1), kernel="pointwise").tolist() == [6, 2, -0.5, 3, np.float32(1 / 3)]
+    assert ks.conv(normal(5), normal(1), kernel="one_tap").tolist() == [6, 2, -0.5, 3, np.float32(1 / 3)]

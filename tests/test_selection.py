@@ -6,7 +6,7 @@ import selector_core as ks
 from selector_core.registry import Registry, installed
 
 from .helpers import AVX2, GPU
-from .sample_kernels import Pointwise
+from .sample_kernels import OneTap
 
 PROBLEM = "conv x=1x4x8x8 w=4x4x1x1"
 
@@ -19,7 +19,7 @@ def select(*kernels, line=PROBLEM, **options):
 
 
 def test_the_cheapest_wins_and_every_other_has_a_reason():
-    report = select(Pointwise("slow", seconds=2), installed().kernels["reference"], Pointwise("fast", seconds=1))
+    report = select(OneTap("slow", seconds=2), installed().kernels["reference"], OneTap("fast", seconds=1))
     assert [(each.name, each.accepted, each.reason) for each in report.candidates] == [
         ("fast", True, "the lowest estimated time"),
         ("slow", True, "estimated to take longer than fast"),
@@ -28,19 +28,19 @@ def test_the_cheapest_wins_and_every_other_has_a_reason():
 
 
 def test_a_tie_goes_by_name_whatever_the_order_of_registration():
-    assert select(Pointwise("b"), Pointwise("a")).chosen == select(Pointwise("a"), Pointwise("b")).chosen == "a"
+    assert select(OneTap("b"), OneTap("a")).chosen == select(OneTap("a"), OneTap("b")).chosen == "a"
 
 
 def test_the_key_is_matched_before_the_kernel_is_asked():
     assert (
-        select(Pointwise(), line="conv x=1x4x8x8 w=4x4x3x3 bias").candidates[0].reason
+        select(OneTap(), line="conv x=1x4x8x8 w=4x4x3x3 bias").candidates[0].reason
         == "lacks feature bias_per_feature"
     )
-    assert select(Pointwise(), line="conv x=1x4x8x8 w=4x4x3x3").candidates[0].reason.endswith("got (3, 3)")
+    assert select(OneTap(), line="conv x=1x4x8x8 w=4x4x3x3").candidates[0].reason.endswith("got (3, 3)")
 
 
 def test_force_and_deny():
-    kernels = Pointwise("a", seconds=1), Pointwise("b", seconds=2), Pointwise("c", seconds=3)
+    kernels = OneTap("a", seconds=1), OneTap("b", seconds=2), OneTap("c", seconds=3)
     assert select(*kernels, kernel=["c", "a"]).chosen == "c"
     assert select(*kernels, deny="a").chosen == "b"
     assert select(*kernels, kernel="c, b", deny=["c"]).chosen == "b"
@@ -52,19 +52,19 @@ def test_force_and_deny():
 
 def test_reorders_are_weighed_and_can_be_forbidden():
     line = "conv x=1x4x8x8:byxf w=4x4x1x1"
-    winner = select(Pointwise(), line=line).winner
+    winner = select(OneTap(), line=line).winner
     assert (winner.helpers, winner.seconds > 0) == (("reorder", "reorder"), True)
-    assert "lacks input layout byxf" in select(Pointwise(), line=line, allow_reorder=False).candidates[0].reason
-    assert select(Pointwise(), line=line, deny="reorder").chosen is None
+    assert "lacks input layout byxf" in select(OneTap(), line=line, allow_reorder=False).candidates[0].reason
+    assert select(OneTap(), line=line, deny="reorder").chosen is None
 
 
 def test_one_channel_needs_no_reorder():
-    assert select(Pointwise(), line="conv x=1x1x8x8:byxf w=1x1x1x1", allow_reorder=False).winner.helpers == ()
+    assert select(OneTap(), line="conv x=1x1x8x8:byxf w=1x1x1x1", allow_reorder=False).winner.helpers == ()
 
 
 def test_every_layout_must_be_supported_not_just_one():
     required = ks.parse("conv x=1x4x8x8 w=4x4x1x1 residual=byxf").required_key()
-    assert "input layout byxf" in Pointwise.key.missing(required, AVX2.features)
+    assert "input layout byxf" in OneTap.key.missing(required, AVX2.features)
 
 
 @pytest.mark.parametrize("layout", ["bfyx", "byxf", "yxfb", "fyxb", "byxf_af32", "bfyx_f16", "strided:p1,2,64,2048"])
@@ -87,8 +87,8 @@ def test_a_device_without_float64_is_refused_with_each_kernels_reason():
 
 
 def test_a_report_reads_as_text_and_as_html():
-    kernel = Pointwise()
+    kernel = OneTap()
     kernel.decline = lambda params, device: "<b>no</b>"
-    report = select(kernel, Pointwise("other"))
-    assert repr(report).splitlines()[-1].split() == ["pointwise", "refused", "<b>no</b>"]
+    report = select(kernel, OneTap("other"))
+    assert repr(report).splitlines()[-1].split() == ["one_tap", "refused", "<b>no</b>"]
     assert "&lt;b&gt;no" in report._repr_html_()

@@ -14,7 +14,7 @@ from selector_core.tuning import lookup, store, tuner
 from selector_core.tuning.measuring import WrongResultError
 
 from .helpers import assert_close, correlate, normal, python
-from .sample_kernels import Pointwise
+from .sample_kernels import OneTap
 
 X, W = normal(1, 8, 12, 12), normal(8, 8, 1, 1)
 OTHERS = ["direct", "winograd", "depthwise", "stencil"]
@@ -51,23 +51,23 @@ def clock(monkeypatch):
     return times
 
 
-@pytest.mark.parametrize(("rival", "winner"), [([0.5], "reference"), ([0.99], "pointwise"), ([0.5, 1.2], "pointwise")])
+@pytest.mark.parametrize(("rival", "winner"), [([0.5], "reference"), ([0.99], "one_tap"), ([0.5, 1.2], "one_tap")])
 def test_the_default_stays_unless_beaten_by_more_than_the_noise(registry, clock, rival, winner):
-    registry.add_kernel(Pointwise(), "tests")
-    clock |= {"pointwise": [1.0], "reference": rival}
+    registry.add_kernel(OneTap(), "tests")
+    clock |= {"one_tap": [1.0], "reference": rival}
     layer = ks.Conv(W, deny=OTHERS)
     assert layer.tune(X).chosen == layer.explain(X).chosen == chosen(deny=OTHERS) == winner
 
 
 def test_a_fast_kernel_that_writes_half_its_output_is_rejected(registry):
-    registry.add_kernel(Pointwise(ending="if (i < count / 2) y[i] = sum;", seconds=1), "tests")
+    registry.add_kernel(OneTap(ending="if (i < count / 2) y[i] = sum;", seconds=1), "tests")
     result = ks.Conv(W, deny=OTHERS[1:]).tune(X)
-    assert [each.rejection[:14] for each in result.measurements if each.candidate.name == "pointwise"] == [
+    assert [each.rejection[:14] for each in result.measurements if each.candidate.name == "one_tap"] == [
         "a wrong output"
     ]
-    assert {each.candidate.name for each in result.measurements} == {"direct", "pointwise", "reference"}
-    with pytest.raises(WrongResultError, match="pointwise: a wrong output"):
-        ks.Conv(W, kernel="pointwise").tune(X)
+    assert {each.candidate.name for each in result.measurements} == {"direct", "one_tap", "reference"}
+    with pytest.raises(WrongResultError, match="one_tap: a wrong output"):
+        ks.Conv(W, kernel="one_tap").tune(X)
 
 
 def test_tuning_leaves_the_callers_buffers_alone_and_keeps_to_its_budget():
@@ -117,11 +117,11 @@ def test_a_stale_entry_is_ignored_and_replaced(field):
 
 
 def test_an_edited_program_makes_its_entry_stale(registry):
-    registry.add_kernel(kernel := Pointwise(seconds=1), "tests")
-    remember("pointwise")
-    assert chosen() == "pointwise"
+    registry.add_kernel(kernel := OneTap(seconds=1), "tests")
+    remember("one_tap")
+    assert chosen() == "one_tap"
     kernel.ending += " // edited"
-    assert chosen() != "pointwise"
+    assert chosen() != "one_tap"
 
 
 @pytest.mark.parametrize("content", ["", '{"format": 1, "entr', "[]", '{"format": 1, "entries": [{"problem": 3}]}'])

@@ -3,7 +3,7 @@
 // The transforms mix all pixels of a tile, so a large one drowns its small neighbours in rounding, and a NaN
 // reaches them all. From each pixel's largest magnitude, and the size of the transformed weights, this
 // estimates the rounding error of each output and compares it with the accuracy contract. Lanes are tiles.
-#include "weight_transform.h"
+#include "gains.h"
 
 // A bit for each output of a tile.
 typedef struct {

@@ -12,6 +12,15 @@ typedef vaccum vword;
 INLINE long panel_depth(const Args* args) { return divide_up(args->group_inputs, CHANNELS_PER_WORD); }
 INLINE long panels_per_group(const Args* args) { return divide_up(args->group_outputs, PANEL_WIDTH); }
 
+// Channels must come in order, as an even one clears its word's other half.
+INLINE void put_weights(global vword* words, long channel, vaccum weights) {
+#if INTEGER_SUMS
+    *words = channel & 1 ? *words | weights << 16 : weights & 0xFFFF;
+#else
+    *words = weights;
+#endif
+}
+
 // Reads WIDTH consecutive weights of each of WIDTH filters, counting a filter's weights as [channel][tap] from
 // `index`, into one vector for each. Features count within the group, and those past its end have zeros.
 INLINE void read_filters(const Args* args, long group, long feature, long index, vaccum weights[WIDTH]) {
@@ -45,12 +54,7 @@ NO_INLINE void pack_panel(const Args* given, long group, long panel, global vwor
             vaccum weights[WIDTH];
             read_filters(args, group, panel * PANEL_WIDTH + v * WIDTH, index, weights);
             NO_UNROLL for (int i = 0; i < min(length - index, (long)WIDTH); i++) {
-                global vword* words = to + (tap * depth + (ulong)channel / CHANNELS_PER_WORD) * TILE_VECTORS + v;
-#if INTEGER_SUMS
-                *words = channel & 1 ? *words | weights[i] << 16 : weights[i] & 0xFFFF;
-#else
-                *words = weights[i];
-#endif
+                put_weights(to + (tap * depth + (ulong)channel / CHANNELS_PER_WORD) * TILE_VECTORS + v, channel, weights[i]);
                 if (++tap == taps) tap = 0, channel++;
             }
         }

@@ -2,7 +2,6 @@
 //
 // Tiles cover a grid of positions, `gap` apart within a tile. Position p is output `phase + p * spread` and has
 // each piece's window at input `piece + p * input_scale`. That one form holds stride, dilation and transposition.
-#include "fetch_list.h"
 #include "rows.h"
 #include "tile.h"
 #include "weight_transform.h"
@@ -75,7 +74,7 @@ INLINE void stage_strip(const Args* args, Job job, Strip strip, global operand* 
     for (long piece = 0; piece < args->piece_count; piece++)
         NO_UNROLL for (int row = 0; row < POINTS_Z * POINTS_Y; row++)
             stage_row(args, input_row(args, job, strip, piece, row), input_step(args), input_pixels(strip), args->group_inputs,
-                      patch + row * args->patch_pitch.y + piece * args->group_inputs, args->patch_pitch.x);
+                      patch + row * args->patch_pitch.y + piece * panel_depth(args) * CHANNELS_PER_WORD, args->patch_pitch.x);
 }
 
 // Writes a strip's results, which are [z][y][x][PANEL_WIDTH] in rows of `row_pitch`.
@@ -88,23 +87,4 @@ INLINE void write_strip(const Args* args, Job job, Strip strip, long panel, glob
         const int pixels = min((long)strip.tiles * OUTPUTS_X, divide_up(size.x - first.x, output_step(args)));
         write_row(args, first, output_step(args), pixels, features, results + row * row_pitch, PANEL_WIDTH);
     }
-}
-
-INLINE global long* list_input_lines(const Args* args, Job job, global const Strip* strips, int count, global long* list) {
-    global const long* limit = list + args->input_lines;
-    for (int i = 0; i < count && list < limit; i++)
-        NO_UNROLL for (int row = 0; row < POINTS_Z * POINTS_Y; row++)
-            list = list_lines(args->input, input_row(args, job, strips[i], 0, row), input_step(args), input_pixels(strips[i]),
-                              args->group_inputs, list, limit);
-    return list;
-}
-
-// For the job's first panel.
-INLINE global long* list_output_lines(const Args* args, Job job, global const Strip* strips, int count, global long* list) {
-    global const long* limit = list + args->output_lines;
-    for (int i = 0; i < count && list < limit; i++)
-        NO_UNROLL for (int row = 0; row < OUTPUTS_Z * OUTPUTS_Y; row++)
-            list = list_lines(args->output, output_row(args, job, strips[i], job.first_panel, row), output_step(args),
-                              strips[i].tiles * OUTPUTS_X, PANEL_WIDTH, list, limit);
-    return list;
 }

@@ -106,9 +106,6 @@ DEFINE_ACCESS(float)
 DEFINE_ACCESS(double)
 #endif
 
-// Starts bringing an element into the cache. It may lie outside the tensor.
-INLINE void fetch(Tensor t, Axes at) { __builtin_prefetch(t.data + position(t, at) * ELEMENT_BYTES(t)); }
-
 INLINE vint read_ints(Tensor t, Run run) {
     if (HAS_TYPE(t, I8)) return CONVERT(int, load_char(t, run));
     if (HAS_TYPE(t, U8)) return CONVERT(int, load_uchar(t, run));

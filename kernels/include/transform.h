@@ -29,7 +29,7 @@ enum {
 
 #define TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP_RESULT)                                    \
     {                                                                                                      \
-        vreal block[FROM##_Z > TO##_Z ? FROM##_Z : TO##_Z][FROM##_Y][TO##_X], column[TO##_Y];              \
+        __typeof__(+*(from)) block[FROM##_Z > TO##_Z ? FROM##_Z : TO##_Z][FROM##_Y][TO##_X], column[TO##_Y];              \
         NO_UNROLL for (int z = 0; z < FROM##_Z; z++) NO_UNROLL for (int y = 0; y < FROM##_Y; y++)          \
             MATRIX##_X((from) + z * (from_pitch).z + y * (from_pitch).y, (from_pitch).x, block[z][y], 1)   \
         if (POINTS_Z > 1) NO_UNROLL for (int i = 0; i < FROM##_Y * TO##_X; i++)                            \
@@ -39,14 +39,3 @@ enum {
             UNROLL for (int y = 0; y < TO##_Y; y++) KEEP_RESULT;                                           \
         }                                                                                                  \
     }
-
-// Magnitudes compare as their bits do, and that way NaN is the largest instead of being dropped.
-typedef VECTOR(REAL_BITS) vbits;
-#define as_vbits JOIN(as_, VECTOR(REAL_BITS))
-#define as_vreal JOIN(as_, VECTOR(REAL))
-
-INLINE vreal larger(vreal a, vreal b) { return as_vreal(max(as_vbits(a), as_vbits(b))); }
-
-INLINE real largest_lane(vreal magnitudes) {
-    return JOIN(as_, REAL)(__builtin_reduce_max(as_vbits(magnitudes)));
-}

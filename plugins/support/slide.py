@@ -1,6 +1,5 @@
 """Filters that slide along one axis. See slide.h."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,7 +27,7 @@ def can_slide(outputs: int, taps: int, stride: int, dilation: int) -> bool:
     return (outputs - 1) * stride + (taps - 1) * dilation < _LONGEST_SPAN
 
 
-def slide_constants(params: ks.ConvParams, device: ks.DeviceInfo, outputs: int, vectors: int, taps: int, stride: int, dilation: int) -> dict[str, ks.Constant]:
+def slide_constants(params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int, dilation: int) -> dict[str, ks.Constant]:
     terms = params.group_inputs * params.taps
     return {
         "OPERAND": operand_type(params).c_name,
@@ -40,7 +39,6 @@ def slide_constants(params: ks.ConvParams, device: ks.DeviceInfo, outputs: int, 
         "SLIDE_DILATION": dilation if taps > 1 else 1,
         "LINE_COUNT": terms // taps,
         "UNROLL_LINES": "UNROLL" if terms <= _MOST_UNROLLED_TAPS else "NO_UNROLL",
-        "FETCHES": params.input.nbytes > device.cache_bytes and not os.environ.get("NOFETCH"),
     }
 
 

@@ -57,6 +57,11 @@ class RegisterTile:
         )
 
 
+def staged_form(params: ks.ConvParams) -> tuple[str, int]:
+    """The C type that the input is staged in, and how many of those make a word."""
+    return ("short", 2) if params.is_integer else (params.sum_type.c_name, 1)
+
+
 def depth(params: ks.ConvParams) -> int:
-    """The words of a pixel: integer channels go in pairs."""
-    return ks.ceil_div(params.group_inputs, 2) if params.is_integer else params.group_inputs
+    """The words of a pixel."""
+    return ks.ceil_div(params.group_inputs, staged_form(params)[1])

@@ -11,14 +11,18 @@ import numpy as np
 import selector_core as ks
 
 from . import even_part, in_3d
+from .integer_transforms import integer_constants, is_exact
 from .pieces import Piece, TiledAxis, axis_tilings
+from .tile import depth
 from .transforms import transform_constants
 
 _ALLOWED_ROUNDOFFS = 1e-4 * 2**24  # the accuracy contract's limit
-_TRANSFORM_ROUNDOFFS = 2.0
+# The most rounding to expect of one transform, and of each addition in a sum. With these, a search for the worst data
+# (equal channels, one-tap filters, steps just below what the guard rejects) reached 0.6 of the limit.
+_TRANSFORM_ROUNDOFFS, _ADDITION_ROUNDOFFS = 3.5, 0.7
 _LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data at about half of the contract's 1e-5
 _MOST_POINTS, _MOST_OUTPUTS, _MOST_PIECES = 256, 64, 64
-_ROOM_OF_TRANSFORMS = 3.0
+_ROOM_OF_TRANSFORMS = 1.7
 _LONGEST_FILTER = 1024  # its taps wait on the stack while they are transformed
 
 
@@ -32,26 +36,25 @@ def axis_choices(params: ks.ConvParams) -> list[dict[int, TiledAxis]]:
 @dataclass(frozen=True)
 class Tiling:
     axes: tuple[TiledAxis, ...]  # z, y and x
-    channels: int
-    terms: int
+    words: int  # of one piece
     width: int
+    is_integer: bool
 
     @classmethod
     def of(cls, params: ks.ConvParams, axes: tuple[TiledAxis, ...], width: int) -> "Tiling":
-        return cls(axes, params.group_inputs, params.group_inputs * params.taps, width)
+        return cls(axes, depth(params), width, params.is_integer)
 
     @classmethod
     def accurate_ones(cls, params: ks.ConvParams, width: int) -> Iterator["Tiling"]:
-        choices = [along.values() for along in axis_choices(params)] if params.taps <= _LONGEST_FILTER else [[]]
+        choices = [list(along.values()) for along in axis_choices(params)] if params.taps <= _LONGEST_FILTER else [[]]
         for axes in itertools.product(*choices):
             tiling = cls.of(params, axes, width)
-            if (
-                1 < tiling.points <= _MOST_POINTS
-                and tiling.outputs <= _MOST_OUTPUTS
-                and tiling.pieces <= _MOST_PIECES
-                and math.prod(axis.error_gains[0] for axis in axes) <= _LARGEST_TYPICAL_GAIN
-                and tiling.chunk
-            ):
+            if not (1 < tiling.points <= _MOST_POINTS and tiling.outputs <= _MOST_OUTPUTS and tiling.pieces <= _MOST_PIECES):
+                continue
+            if params.is_integer:
+                if is_exact([axis.transform for axis in axes], params.group_inputs * params.taps):
+                    yield tiling
+            elif math.prod(axis.error_gains[0] for axis in axes) <= _LARGEST_TYPICAL_GAIN and tiling.chunk:
                 yield tiling
 
     @functools.cached_property
@@ -72,16 +75,18 @@ class Tiling:
 
     @property
     def depth(self) -> int:
-        return self.pieces * self.channels
+        return self.pieces * self.words
 
     @functools.cached_property
     def chunk(self) -> int:
-        """The most channels to sum in one go that leave the guard room for uneven data; 0 if none do."""
+        """The most words to sum in one go that leave the guard room for uneven data; 0 if none do."""
+        if self.is_integer:
+            return even_part(self.depth, 128, self.width)
         gain = math.prod(axis.error_gains[1] for axis in self.axes)
-        for most, room in (128, 4.0), (64, 2.0), (32, 1.0):
+        for most, room in (128, 2.0), (64, 1.4), (32, 0.7):
             chunk = even_part(self.depth, most, self.width)
             of_sum, of_transform = self.rounding_shares(chunk)
-            if gain * (of_sum * room + of_transform * _ROOM_OF_TRANSFORMS * (1 + (self.channels < 8))) <= 1:
+            if gain * (of_sum * room + of_transform * _ROOM_OF_TRANSFORMS * (1 + (self.words < 8))) <= 1:
                 return chunk
         return 0
 
@@ -91,13 +96,15 @@ class Tiling:
         At worst every addition rounds the same way, as when all channels are equal.
         """
         additions = min(chunk, self.depth) + ks.ceil_div(self.depth, chunk)
-        allowed = max(_ALLOWED_ROUNDOFFS, self.terms)
-        return 0.5 * additions / allowed, _TRANSFORM_ROUNDOFFS / allowed
+        return _ADDITION_ROUNDOFFS * additions / _ALLOWED_ROUNDOFFS, _TRANSFORM_ROUNDOFFS / _ALLOWED_ROUNDOFFS
 
     def constants(self, params: ks.ConvParams) -> dict[str, ks.Constant]:
         """What weight_transform.h needs."""
-        transforms = tuple((axis.transform, axis.sure_taps) for axis in self.axes)
-        return transform_constants(transforms, params.real_type) | {"CHUNK": self.chunk, "FILTER_TAPS": params.taps}
+        if self.is_integer:
+            macros = integer_constants(tuple(axis.transform for axis in self.axes))
+        else:
+            macros = transform_constants(tuple((axis.transform, axis.sure_taps) for axis in self.axes), params.real_type)
+        return macros | {"CHUNK": self.chunk, "FILTER_TAPS": params.taps, "GUARDED": not self.is_integer}
 
     def arguments(self) -> dict[str, ks.Argument]:
         """What weight_transform.h needs."""
@@ -120,7 +127,7 @@ class Tiling:
                 taps = list(_taps(parts, filter_size, patch_pitches))
                 pieces.append([*(part.origin for part in parts), *(rank for _, rank in taps)])
                 real_taps = [(offset, rank) for offset, rank in taps if rank < params.taps]
-                stretches += [(offset + number * self.channels, rank * self.channels) for offset, rank in real_taps]
+                stretches += [(offset + number * self.words, rank * self.words) for offset, rank in real_taps]
             phases.append([*phase, first, len(stretches) - first])
         tables = {"pieces": pieces, "phases": phases, "stretches": stretches}
         return {name: np.array(rows, np.int32) for name, rows in tables.items()}
@@ -128,8 +135,8 @@ class Tiling:
 
 def _taps(parts: tuple[Piece, ...], filter_size: tuple[int, ...], pitches: tuple[int, ...]) -> Iterator[tuple[int, int]]:
     """Each tap of a piece: its offset in a patch, and its rank in the filter, or one past the last for a zero."""
-    depth, height, width = filter_size
+    planes, height, width = filter_size
     for (z, kz), (y, ky), (x, kx) in itertools.product(*(enumerate(part.taps) for part in parts)):
         is_zero = kz is None or ky is None or kx is None
-        rank = depth * height * width if is_zero else (kz * height + ky) * width + kx  # type: ignore[operator]
+        rank = planes * height * width if is_zero else (kz * height + ky) * width + kx  # type: ignore[operator]
         yield z * pitches[0] + y * pitches[1] + x * pitches[2], rank

@@ -1,6 +1,7 @@
 """Winograd's transforms, computed from their interpolation points and written as macros. See transform.h."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -88,6 +89,7 @@ def transform_constants(axes: tuple[tuple[Transform, int], ...], real: ks.DType)
     limits = np.finfo(real.numpy)
     norms = [max(sum(map(abs, row)) for row in matrix) for axis, _ in axes for matrix in axis.matrices.values()]
     constants: dict[str, ks.Constant] = {
+        **size_constants([axis for axis, _ in axes]),
         "REAL_BITS": "long" if real is ks.DType.F64 else "int",
         "SMALLEST_NORMAL": limits.smallest_normal,
         "LARGEST_SAFE_PRODUCT": limits.max / real.numpy.type(2 * math.prod(norms)),
@@ -106,12 +108,12 @@ def transform_constants(axes: tuple[tuple[Transform, int], ...], real: ks.DType)
             "SURE_MAXIMUM": _window_maximum(axis, sure_taps),
         }
         constants |= {f"{name}_{letter}(from, from_step, to, to_step)": body for name, body in bodies.items()}
-        constants |= {
-            f"TAPS_{letter}": axis.taps,
-            f"POINTS_{letter}": axis.points,
-            f"OUTPUTS_{letter}": axis.outputs,
-        }
     return constants
+
+
+def size_constants(transforms: Sequence[Transform]) -> dict[str, ks.Constant]:
+    sizes = itertools.product(zip("ZYX", transforms, strict=True), ("taps", "points", "outputs"))
+    return {f"{size.upper()}_{letter}": getattr(axis, size) for (letter, axis), size in sizes}
 
 
 def _each(function: Callable[[Fraction], Fraction], matrix: Matrix) -> Matrix:
@@ -120,13 +122,14 @@ def _each(function: Callable[[Fraction], Fraction], matrix: Matrix) -> Matrix:
 
 def _window_maximum(axis: Transform, taps: int) -> str:
     windows = [[f"d{first + k}" for k in range(taps)] for first in range(axis.outputs)]
-    return _macro(axis.points, [functools.reduce("larger({}, {})".format, window) for window in windows])
+    return macro(axis.points, [functools.reduce("larger({}, {})".format, window) for window in windows])
 
 
-def _macro(inputs: int, results: Sequence[str]) -> str:
+def macro(inputs: int, results: Sequence[str]) -> str:
+    """The body of a macro that stores expressions in its inputs, which are named d0, d1 and so on."""
     loads = ", ".join(f"d{i} = (from)[{i} * (from_step)]" for i in range(inputs))
     stores = " ".join(f"(to)[{i} * (to_step)] = {result};" for i, result in enumerate(results))
-    return f"{{ const vreal {loads}; {stores} }}"
+    return f"{{ const __typeof__(+*(from)) {loads}; {stores} }}"
 
 
 class _MacroWriter:
@@ -137,7 +140,7 @@ class _MacroWriter:
 
     def product(self, matrix: Matrix) -> str:
         write = self._paired_columns if len(matrix) < len(matrix[0]) else self._even_and_odd
-        return _macro(len(matrix[0]), [write(row) for row in matrix])
+        return macro(len(matrix[0]), [write(row) for row in matrix])
 
     def _even_and_odd(self, row: Sequence[Fraction]) -> str:
         """The rows of p and -p differ only in the sign of their odd terms."""

@@ -1,0 +1,79 @@
+// Applying the guard to a Winograd job: measuring its input, and computing directly the outputs that are rejected.
+#include "guard.h"
+#include "jobs.h"
+#include "spectra.h"
+#include "strips.h"
+
+#define STRIP_PIXELS ((WIDTH - 1) * OUTPUTS_X + POINTS_X)
+
+// Notes each pixel's largest magnitude in `magnitudes`, which is [WIDTH tiles][point][tile].
+NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixel_pitch, long depth, uint first_tile,
+                             int tiles, global real* magnitudes) {
+    const int pixels = (tiles - 1) * OUTPUTS_X + POINTS_X;
+    const long last = max(depth - WIDTH, 0L);
+    // The guard takes whole vectors of tiles, and finds nothing wrong with zeros.
+    for (long tile = divide_up(first_tile, WIDTH) * WIDTH; tile < first_tile + tiles; tile += WIDTH)
+        for (int point = 0; point < POINTS; point++) STORE((vreal)0, magnitudes + tile * POINTS + point * WIDTH);
+    NO_UNROLL for (int row = 0; row < POINTS_Z * POINTS_Y; row++, patch += row_pitch) {
+        real of_row[STRIP_PIXELS + WIDTH];
+        for (int x = 0; x < pixels; x += WIDTH) {
+            vreal square[WIDTH];
+            global const real* pixel = patch + x * pixel_pitch;
+            UNROLL for (int i = 0; i < WIDTH; i++) square[i] = fabs(LOAD(pixel + i * pixel_pitch + last));
+            for (long c = 0; c < last; c += WIDTH)
+                UNROLL for (int i = 0; i < WIDTH; i++) square[i] = larger(square[i], fabs(LOAD(pixel + i * pixel_pitch + c)));
+            REDUCE_ROWS(square, larger)
+            STORE(square[0], of_row + x);
+        }
+        for (uint i = 0, tile = first_tile; i < tiles; i++, tile++)
+            UNROLL for (int x = 0; x < POINTS_X; x++)
+                magnitudes[(tile / WIDTH * POINTS + row * POINTS_X + x) * WIDTH + tile % WIDTH] = of_row[i * OUTPUTS_X + x];
+    }
+}
+
+INLINE void judge_job(const Args* args, Job job, const Gains* gains) {
+    for (int tile = 0; tile < job.tiles; tile += WIDTH) {
+        const Spectra spectra = {OWN(args, spectra) + tile * CHUNK, args->point_pitch, piece_depth(args)};
+        judge_tiles(gains, (global const vreal*)(OWN(args, magnitudes) + tile * POINTS), spectra,
+                    (global Verdict*)OWN(args, verdicts) + tile);
+    }
+}
+
+// The offset of the output whose bit is the lowest one set.
+INLINE long output_offset(ulong outputs, Axes pitch) {
+    const Axes at = unravel(63 - clz(outputs & -outputs), (Axes){1, 1, OUTPUTS_Z, OUTPUTS_Y, OUTPUTS_X});
+    return at.z * pitch.z + at.y * pitch.y + at.x * pitch.x;
+}
+
+// `patch` and `results` start at the tile.
+INLINE void recompute(const Args* args, Job job, ulong outputs, global const real* patch, global vreal* results) {
+    const Phase phase = ((global const Phase*)args->phases)[job.phase];
+    while (outputs) {
+        long places[TILE_ROWS];
+        global const real* windows[TILE_ROWS];
+        NO_UNROLL for (int row = 0; row < TILE_ROWS; row++, outputs &= outputs - 1) {
+            places[row] = outputs ? output_offset(outputs, RESULTS_PITCH) : places[0];
+            windows[row] = outputs ? patch + output_offset(outputs, args->patch_pitch) : windows[0];
+        }
+        const Tile tile = convolve_tile(windows, (global const Stretch*)args->stretches + phase.first_stretch, phase.stretches,
+                                        args->group_inputs, (global const vreal*)OWN(args, plain_panel));
+        FOR_EACH_SUM(row, v, TILE_ROWS) results[places[row] + v] = tile.sums[row][v];
+    }
+}
+
+// Replaces a strip's rejected results. The plain weights of the panel are packed when they are first needed.
+INLINE void repair_strip(const Args* args, Job job, Strip strip, int first_tile, long panel, bool* is_packed,
+                         global vreal* results) {
+    for (int tile = 0; tile < strip.tiles; tile++, results += OUTPUTS_X * TILE_VECTORS) {
+        const Verdict verdict = ((global const Verdict*)OWN(args, verdicts))[first_tile + tile];
+        for (ulong left = verdict.zeros; left; left &= left - 1)
+            UNROLL for (int v = 0; v < TILE_VECTORS; v++) results[output_offset(left, RESULTS_PITCH) + v] = 0;
+        if (!verdict.to_recompute) continue;
+        if (!*is_packed) pack_panel(args, job.group, panel, (global vreal*)OWN(args, plain_panel));
+        *is_packed = true;
+        Strip alone = {strip.first, 1};
+        alone.first.x += tile * OUTPUTS_X * args->gap.x;
+        stage_strip(args, job, alone, OWN(args, patch));
+        recompute(args, job, verdict.to_recompute, OWN(args, patch), results);
+    }
+}
