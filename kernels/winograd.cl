@@ -17,7 +17,8 @@ INLINE void transform_strips(const Args* args, Job job, global const Strip* stri
     for (int i = 0, done = 0; i < count; done += strips[i++].tiles) {
         stage_strip(args, job, strips[i], OWN(args, patch));
 #if GUARDED
-        measure_strip(OWN(args, patch), pitch.y, pitch.x, piece_depth(args), done, strips[i].tiles, OWN(args, magnitudes));
+        measure_strip(OWN(args, patch), pitch.y, pitch.x, piece_depth(args), done, strips[i].tiles,
+                      (global Magnitudes*)OWN(args, magnitudes));
 #endif
         transform_input((global const vspectrum*)OWN(args, patch), pitch.y / vector, pitch.x / vector, strips[i].tiles,
                         divide_up(piece_depth(args), WIDTH), (global vspectrum*)(OWN(args, spectra) + done * CHUNK),
@@ -32,7 +33,7 @@ INLINE void multiply_panel(const Args* args, Job job, long panel) {
     for (long first = 0; first < depth; first += CHUNK) {
         const long end = min(first + CHUNK, depth);
 #if KEEPS_WEIGHTS
-        global const vword* weights = args->transformed + (rank * depth + first) * TILE_PITCH;
+        global const vword* weights = args->transformed + rank * transformed_offset(depth) + transformed_offset(first);
 #else
         global vword* weights = (global vword*)OWN(args, transformed);
         transform_weights(args, job.group, job.phase, panel, first, end, weights, &sums);

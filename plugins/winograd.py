@@ -84,9 +84,9 @@ class Winograd(ks.Kernel):
         scratch = {
             "strips": ("long", 6 * blocking.job_tiles),
             "patch": (operand, z.points * patch_pitches[0] + tile.width * pixel_pitch),
-            "magnitudes": (real, guarded_tiles * tiling.points),
+            "magnitudes": (real, guarded_tiles * (2 * tiling.points + 1)),
             "verdicts": ("long", 2 * guarded_tiles),
-            "spectra": (real, ks.ceil_div(tiling.depth, tiling.chunk) * tiling.points * point_pitch + max(tile.rows, tile.width) * tiling.chunk),
+            "spectra": (real, tiling.chunks * tiling.points * point_pitch + max(tile.rows, tile.width) * tiling.chunk),
             "products": (real, (blocking.job_tiles + tile.rows) * tiling.points * tile.panel_width),
             "results": (real, (tiling.outputs + 1) * tile.width * tile.panel_width),
             "plain_panel": (real, params.taps * tiling.words * tile.panel_width),
@@ -96,7 +96,7 @@ class Winograd(ks.Kernel):
             plan += _packing(params, device, tile, tiling)
             arguments |= _PACKED
         else:
-            scratch["transformed"] = (real, tiling.points * tiling.chunk * tile.panel_width)
+            scratch["transformed"] = (real, tiling.points * (tiling.chunk + 1) * tile.panel_width)
         return plan + worker_plan(built_in_source("winograd.cl"), device, params, blocking.jobs, constants, arguments, scratch)
 
 
@@ -122,7 +122,7 @@ class _Blocking:
         points, depth, x = tiling.points, tiling.depth, tiling.axes[2]
         tiles, panels = self.tiles / self.tile_jobs, ks.ceil_div(tile.panels(params), self.feature_jobs)
         passes = (self.job_tiles + tile.rows - 1) // tile.rows
-        pass_cycles = depth * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + 22 * ks.ceil_div(depth, tiling.chunk)
+        pass_cycles = depth * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + 22 * tiling.chunks
         multiplying = points * panels * passes * pass_cycles
 
         transform_cycles = points * (0.6 + 0.13 * sum(a.transform.points + 2 for a in tiling.axes if a.transform.points > 1))
@@ -170,7 +170,7 @@ def _packing(params: ks.ConvParams, device: ks.DeviceInfo, tile: RegisterTile, t
     arguments = params.weights_arguments() | tiling.arguments() | _PACKED
     return packing_plan(
         worker_plan(built_in_source("winograd_weights.cl"), device, params.weights, panels, constants, arguments),
-        transformed=panels * tiling.points * tiling.depth * tile.panel_width * size,
+        transformed=panels * tiling.points * (tiling.depth + tiling.chunks) * tile.panel_width * size,
         gains=panels * (2 * tiling.points + 1) * size,
     )
 

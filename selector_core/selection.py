@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -75,8 +76,13 @@ class Selector:
             variants = [] if reason else [v for v in ranked_variants(kernel, adapted, self.device) if only in (None, v)]
             if not variants:
                 yield Candidate(kernel.name, False, reason or "has no variant for this problem")
+            # Packing adds to a variant's own cost, so one that packs less may yet overtake it.
+            waiting: list[Candidate] = []
             for variant in variants:
-                yield self.candidate(kernel, adapted, variant, params)
+                while waiting and (not self.options.packs_every_call or waiting[0].seconds <= kernel.cost(adapted, self.device, variant)):
+                    yield waiting.pop(0)
+                bisect.insort(waiting, self.candidate(kernel, adapted, variant, params), key=lambda each: each.seconds)
+            yield from waiting
         except UnsupportedError as error:
             yield Candidate(kernel.name, False, f"needs {error.report.params}, which no kernel accepts")
         except Exception as error:
@@ -91,7 +97,7 @@ class Selector:
         plan = with_reorders(kernel.plan(params, self.device, variant), params, original or params)
         packed_bytes = sum(plan.packed.values())
         if self.options.packs_every_call:
-            seconds += sum(estimate_seconds(self.device, 0, 2 * nbytes) for nbytes in plan.packed.values())
+            seconds += estimate_seconds(self.device, 0, 3 * packed_bytes) if plan.packing else 0
             plan = plan.packing_every_call()
         inner = replace(self, options=replace(self.options, force=()))
         whole = replace(plan, steps=[], packing=[replace(launch, kernel=kernel.name) for launch in plan.packing])

@@ -11,7 +11,14 @@ typedef struct {
     ulong zeros;  // their windows hold only zeros, so that any rounding would be too much
 } Verdict;
 
-// Some tiles' transformed input, as winograd.cl lays it out.
+// The largest magnitudes over the channels, for WIDTH tiles.
+typedef struct {
+    vreal pixels[POINTS];
+    vreal points[POINTS];  // of the transformed input; measured only when it is needed
+    vreal has_points;
+} Magnitudes;
+
+// Some tiles' transformed input, as spectra.h lays it out.
 typedef struct {
     global const real* first;
     long point_pitch, depth;
@@ -30,7 +37,8 @@ INLINE vreal largest_at(Spectra spectra, int point) {
 }
 
 // Judges WIDTH tiles by their pixels' magnitudes.
-NO_INLINE void judge_tiles(const Gains* gains, global const vreal* pixels, Spectra spectra, global Verdict* verdicts) {
+NO_INLINE void judge_tiles(const Gains* gains, global Magnitudes* magnitudes, Spectra spectra, global Verdict* verdicts) {
+    global const vreal* pixels = magnitudes->pixels;
     vreal bounds[POINTS], errors[POINTS], squared_errors[OUTPUTS], windows[OUTPUTS], largest = 0;
     for (int point = 0; point < POINTS; point++) largest = larger(largest, pixels[point]);
     // Nothing overflows below this limit. A weight that is not finite makes it 0 or NaN.
@@ -45,9 +53,12 @@ NO_INLINE void judge_tiles(const Gains* gains, global const vreal* pixels, Spect
 
     // The bound on the transformed input settles most tiles. If it does not, its real size is measured.
     vbits passes[OUTPUTS], all_pass = 0;
-    NO_UNROLL for (int measures = 0; measures < 2 && !all(all_pass); measures++) {
+    NO_UNROLL for (int measures = magnitudes->has_points.s0; measures < 2 && !all(all_pass); measures++) {
+        if (measures && !magnitudes->has_points.s0)
+            NO_UNROLL for (int point = 0; point < POINTS; point++) magnitudes->points[point] = largest_at(spectra, point);
+        magnitudes->has_points = measures;
         NO_UNROLL for (int point = 0; point < POINTS; point++) {
-            const vreal size = measures ? largest_at(spectra, point) * scale : bounds[point];
+            const vreal size = measures ? magnitudes->points[point] * scale : bounds[point];
             const vreal error = gains->of_size[point] * size + gains->of_bound[point] * bounds[point];
             errors[point] = error * error;
         }

@@ -6,14 +6,16 @@
 
 #define STRIP_PIXELS ((WIDTH - 1) * OUTPUTS_X + POINTS_X)
 
-// Notes each pixel's largest magnitude in `magnitudes`, which is [WIDTH tiles][point][tile].
+// Notes each pixel's largest magnitude.
 NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixel_pitch, long depth, uint first_tile,
-                             int tiles, global real* magnitudes) {
+                             int tiles, global Magnitudes* magnitudes) {
     const int pixels = (tiles - 1) * OUTPUTS_X + POINTS_X;
     const long last = max(depth - WIDTH, 0L);
     // The guard takes whole vectors of tiles, and finds nothing wrong with zeros.
-    for (long tile = divide_up(first_tile, WIDTH) * WIDTH; tile < first_tile + tiles; tile += WIDTH)
-        for (int point = 0; point < POINTS; point++) STORE((vreal)0, magnitudes + tile * POINTS + point * WIDTH);
+    for (long i = divide_up(first_tile, WIDTH); i * WIDTH < first_tile + tiles; i++) {
+        magnitudes[i].has_points = 0;
+        for (int point = 0; point < POINTS; point++) magnitudes[i].pixels[point] = 0;
+    }
     NO_UNROLL for (int row = 0; row < POINTS_Z * POINTS_Y; row++, patch += row_pitch) {
         real of_row[STRIP_PIXELS + WIDTH];
         for (int x = 0; x < pixels; x += WIDTH) {
@@ -27,14 +29,14 @@ NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixe
         }
         for (uint i = 0, tile = first_tile; i < tiles; i++, tile++)
             UNROLL for (int x = 0; x < POINTS_X; x++)
-                magnitudes[(tile / WIDTH * POINTS + row * POINTS_X + x) * WIDTH + tile % WIDTH] = of_row[i * OUTPUTS_X + x];
+                ((global real*)&magnitudes[tile / WIDTH].pixels[row * POINTS_X + x])[tile % WIDTH] = of_row[i * OUTPUTS_X + x];
     }
 }
 
 INLINE void judge_job(const Args* args, Job job, const Gains* gains) {
     for (int tile = 0; tile < job.tiles; tile += WIDTH) {
         const Spectra spectra = {OWN(args, spectra) + tile * CHUNK, args->point_pitch, piece_depth(args)};
-        judge_tiles(gains, (global const vreal*)(OWN(args, magnitudes) + tile * POINTS), spectra,
+        judge_tiles(gains, (global Magnitudes*)OWN(args, magnitudes) + tile / WIDTH, spectra,
                     (global Verdict*)OWN(args, verdicts) + tile);
     }
 }

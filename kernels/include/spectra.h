@@ -43,7 +43,7 @@ NO_INLINE void multiply_chunk(global const word* spectra, long point_pitch, int 
     // The tiles are dealt evenly over the passes, and each pass fetches its share of the weights to come.
     const int passes = divide_up(tiles, TILE_ROWS), fewest = tiles / passes, longer = tiles % passes;
     const long step = KEEPS_WEIGHTS ? max(divide_up(TILE_VECTORS * sizeof(vword), passes), 1L) : 0;
-    for (int point = 0; point < POINTS; point++, weights += depth * TILE_VECTORS) {
+    for (int point = 0; point < POINTS; point++, weights += (depth + 1) * TILE_VECTORS) {
         global const char* ahead = (global const char*)(weights + CHUNK * TILE_VECTORS);
         for (int pass = 0, done = 0; done < tiles; pass++, ahead += depth * step) {
             const int rows = max(fewest + (pass < longer), TILE_ROWS - 2);

@@ -2,6 +2,7 @@
 //
 // A filter is cut into pieces of TAPS taps, and each piece of each channel counts as a channel of its own.
 // A transformed panel is [chunk of CHUNK words][point][word][PANEL_WIDTH]: the order in which it is read.
+// A spare word follows each point's, or all points would share a cache set while they are written.
 #include "panel.h"
 #include "transform.h"
 
@@ -22,11 +23,14 @@ INLINE global const Piece* pieces_of(const Args* args, long phase) {
 // The words of all the pieces.
 INLINE long piece_depth(const Args* args) { return args->piece_count * panel_depth(args); }
 
+// The vectors of a transformed panel that come before a chunk's first word, or in all if given the depth.
+INLINE long transformed_offset(ulong word) { return (word + (word + CHUNK - 1) / CHUNK) * POINTS * TILE_VECTORS; }
+
 INLINE void clear_weight_sums(WeightSums* sums) {
     NO_UNROLL for (int i = 0; i < TILE_VECTORS * (TAPS + POINTS); i++) ((vaccum*)sums)[i] = 0;
 }
 
-NO_INLINE void transform_piece(const vaccum* filter, global const Piece* piece, long channel, global vword* to,
+INLINE void transform_piece(const vaccum* filter, global const Piece* piece, long channel, global vword* to,
                                long point_pitch, vaccum* tap_sums, vaccum* point_sums) {
     vaccum taps[TAPS];
     UNROLL for (int tap = 0; tap < TAPS; tap++) taps[tap] = piece->taps[tap] < FILTER_TAPS ? filter[piece->taps[tap]] : 0;
@@ -44,17 +48,19 @@ NO_INLINE void transform_weights(const Args* given, long group, long phase, long
                                  global vword* to, WeightSums* sums) {
     RECEIVE_ARGS(given);
     const long end_channel = min(end * CHANNELS_PER_WORD, args->group_inputs);
-    for (long first = begin * CHANNELS_PER_WORD; first < end_channel; first += WIDTH)
-        for (int v = 0; v < TILE_VECTORS; v++) {
-            vaccum filters[WIDTH * FILTER_TAPS];
+    for (long first = begin * CHANNELS_PER_WORD; first < end_channel; first += WIDTH) {
+        vaccum filters[TILE_VECTORS][WIDTH * FILTER_TAPS];
+        NO_UNROLL for (int v = 0; v < TILE_VECTORS; v++)
             NO_UNROLL for (int i = 0; i < WIDTH * FILTER_TAPS; i += WIDTH)
-                read_filters(args, group, panel * PANEL_WIDTH + v * WIDTH, first * FILTER_TAPS + i, filters + i);
-            for (long piece = 0; piece < args->piece_count; piece++)
-                for (ulong c = first; c < min(first + WIDTH, end_channel); c++) {
-                    const ulong k = piece * panel_depth(args) + c / CHANNELS_PER_WORD, chunk = k - k % CHUNK;
-                    transform_piece(filters + (c - first) * FILTER_TAPS, pieces_of(args, phase) + piece, c,
-                                    to + ((chunk - begin) * POINTS + k % CHUNK) * TILE_VECTORS + v,
-                                    min((ulong)CHUNK, piece_depth(args) - chunk) * TILE_VECTORS, sums->taps[v], sums->points[v]);
-                }
-        }
+                read_filters(args, group, panel * PANEL_WIDTH + v * WIDTH, first * FILTER_TAPS + i, filters[v] + i);
+        for (long piece = 0; piece < args->piece_count; piece++)
+            for (ulong c = first; c < min(first + WIDTH, end_channel); c++) {
+                const ulong k = piece * panel_depth(args) + c / CHANNELS_PER_WORD, chunk = k - k % CHUNK;
+                const long point_pitch = (min((ulong)CHUNK, piece_depth(args) - chunk) + 1) * TILE_VECTORS;
+                global vword* words = to + transformed_offset(chunk - begin) + k % CHUNK * TILE_VECTORS;
+                NO_UNROLL for (int v = 0; v < TILE_VECTORS; v++)
+                    transform_piece(filters[v] + (c - first) * FILTER_TAPS, pieces_of(args, phase) + piece, c, words + v,
+                                    point_pitch, sums->taps[v], sums->points[v]);
+            }
+    }
 }

@@ -90,6 +90,10 @@ class Tiling:
                 return chunk
         return 0
 
+    @property
+    def chunks(self) -> int:
+        return ks.ceil_div(self.depth, self.chunk)
+
     def rounding_shares(self, chunk: int) -> tuple[float, float]:
         """The rounding of the sum over channels, and of a transform, as shares of what the contract allows.
 

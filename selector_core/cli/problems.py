@@ -16,6 +16,8 @@ from ..tuning import store, tuner
 from ..tuning.measuring import Bench, Measurement
 from .output import AsJson, DeviceName, finite, print_json, print_table, print_text
 
+_BENCH_ROUNDS = 5
+
 Problem = Annotated[
     list[str], typer.Argument(help='For example: "conv x=1x64x56x56 w=64x64x3x3 padding=1 bias act=relu".')
 ]
@@ -93,7 +95,8 @@ def bench(
         report.winner,
         *(candidate for candidate in report.candidates[1:] if candidate.accepted and not kernel),
     ]
-    measurements = sorted(map(Bench(params, target).measure, accepted), key=lambda each: each.seconds)
+    timer = Bench(params, target)
+    measurements = sorted((timer.measure(each, _BENCH_ROUNDS) for each in accepted), key=lambda each: each.seconds)
     if as_json:
         print_json(
             _heading(report) | {"chosen": report.chosen, "candidates": [_measured(params, m) for m in measurements]}

@@ -40,14 +40,14 @@ class Bench:
         self._expected = operation.reference(params, data, kind)
         self._inputs = {name: filled_bytes(params.tensors[name], 0xFF, values) for name, values in data.items()}
 
-    def measure(self, candidate: Candidate) -> Measurement:
+    def measure(self, candidate: Candidate, rounds: int = 1) -> Measurement:
         if candidate.seconds == LAST_RESORT and self._params.operations > _LAST_RESORT_OPERATIONS:
             return Measurement(candidate, rejection="not run: a last resort, on a problem this large")
         try:
             run = self.checked_runner(candidate)
         except (BuildError, WrongResultError) as error:
             return Measurement(candidate, rejection=str(error))
-        return Measurement(candidate, time_round(run))
+        return Measurement(candidate, min(time_round(run) for _ in range(rounds)))
 
     def checked_runner(self, candidate: Candidate) -> Callable[[], None]:
         params, device = self._params, self._device
