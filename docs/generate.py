@@ -24,7 +24,9 @@ def support_table() -> str:
         rows.append([part.replace("_", " "), *(" ".join(member_names(getattr(k.key, part))) for k in kernels)])
     for layout in ks.Layout:
         sides = [{"in": kernel.key.input_layouts, "out": kernel.key.output_layouts} for kernel in kernels]
-        rows.append([f"`{layout}`", *(" ".join(name for name, held in side.items() if layout in held) for side in sides)])
+        rows.append(
+            [f"`{layout}`", *(" ".join(name for name, held in side.items() if layout in held) for side in sides)]
+        )
     for feature, name in zip(ks.Feature, member_names(ks.Feature), strict=True):
         rows.append([name, *("yes" * (feature in kernel.key.features) for kernel in kernels)])
     return _table(["", *(kernel.name for kernel in kernels)], rows)
@@ -33,7 +35,11 @@ def support_table() -> str:
 def activation_table() -> str:
     plain = [name for name, function in FUNCTIONS.items() if function.formula == f"{name}(v)"]
     rows = [
-        [f"`{name}`", ", ".join(f"{key}={value:g}" for key, value in function.defaults.items()), f"`{function.formula}`"]
+        [
+            f"`{name}`",
+            ", ".join(f"{key}={value:g}" for key, value in function.defaults.items()),
+            f"`{function.formula}`",
+        ]
         for name, function in FUNCTIONS.items()
         if name not in plain
     ]

@@ -65,16 +65,24 @@ class Depthwise(ks.Kernel):
         outputs, block, x = variant["outputs"], variant["block_features"], patch.axes[2]
         taps = _sliding_taps(params, patch, outputs)
         lines = params.group_inputs * params.taps // taps
-        sliding = lines * slide_cycles(params, outputs, 1, taps, x.pixel_step) + 2 * outputs + 10
-        channels = min(block, params.output.features) * params.group_inputs // params.group_outputs
+        finishing = outputs * (0.26 + 6.1 * params.is_integer) + 1.1
+        sliding = lines * slide_cycles(params, outputs, 1, taps, x.pixel_step) + finishing
+        feature_jobs = ks.ceil_div(params.output.features, block)
+        features = params.output.features / feature_jobs
+        channels = math.ceil(features * params.group_inputs / params.group_outputs)
         staging = patch.rows * moving_cycles(params.input, width, channels, x.stretch, x.source_step)
-        spills = 1 + (patch.length * params.sum_type.size > device.cache_bytes / 2)
-        cycles = (math.prod(patch.box) // outputs * block // width * sliding + staging) * spills + 200
-        jobs = math.prod(patch.boxes) * ks.ceil_div(params.output.features, block)
         # Taking a part of each pixel's features defeats the hardware's prefetching.
-        return worker_seconds(
-            device, jobs, cycles, params.nbytes / 2 * (1 + (block < params.output.features) * 16 / block)
+        staging += (feature_jobs > 1) * patch.rows * x.stretch * 20
+        patch_bytes = patch.length * params.sum_type.size
+        spills = 1 + 0.045 * (patch_bytes > 32 << 10) + 0.23 * min(patch_bytes / device.cache_bytes, 2)
+        rows, tiles = (
+            math.prod(patch.space[:3]) / math.prod(patch.boxes[:3]),
+            ks.ceil_div(patch.space[3], outputs) / patch.boxes[3],
         )
+        cycles = (rows * tiles * math.ceil(features / width) * sliding + 0.39 * staging) * spills + 290
+        if params.output.features % width:  # the last vector is stored lane by lane
+            cycles += rows * tiles * outputs * 12 / feature_jobs
+        return worker_seconds(device, params, math.prod(patch.boxes) * feature_jobs, cycles)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         patch, width = _patch(params, device, variant), device.vector_width(params.real_type)

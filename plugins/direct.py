@@ -55,7 +55,7 @@ class Direct(ks.Kernel):
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        return worker_seconds(device, blocking.jobs, blocking.job_cycles(params, device), params.nbytes / 4)
+        return worker_seconds(device, params, blocking.jobs, blocking.job_cycles(params, device))
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
@@ -85,7 +85,9 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
         }
-        constants = params.constants(tile.width) | tile.constants | {"OPERAND": operand, "IN_PLACE": blocking.is_in_place}
+        constants = (
+            params.constants(tile.width) | tile.constants | {"OPERAND": operand, "IN_PLACE": blocking.is_in_place}
+        )
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)
         return tile.packing(params, device) + tables + launch
@@ -126,19 +128,22 @@ class _Blocking:
     def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
         patch, tile, features = self.patch, self.tile, min(self.job_features, params.group_outputs)
         panels, pixels, phases = self.job_features // tile.panel_width, math.prod(patch.box), math.prod(self.spread)
-        tile_cycles = params.taps * depth(params) * tile.step_cycles(tile.rows) + 4 * params.taps / self.stretch_taps + 20 * phases
+        tile_cycles = (
+            0.92 * params.taps * depth(params) * tile.step_cycles(tile.rows) + 12 * params.taps / self.stretch_taps
+        )
+        tile_cycles += phases * (15 + 31 * params.is_integer)
         multiplying = ks.ceil_div(pixels, tile.rows) * panels * tile_cycles
-        # Weights that do not stay in the cache come in at about 16 bytes a cycle, and so does a patch that does not.
-        weights_bytes = self.feature_bytes * self.job_features
-        refetched: float = (weights_bytes + self.scratch_bytes > device.cache_bytes) * weights_bytes
-        refetched += (self.scratch_bytes > device.cache_bytes * 0.6) * self.scratch_bytes * self.job_features / self.block_features / 4
+        # Weights that do not stay in the cache come in again for each job, and such a patch for each block.
+        weights_bytes, blocks = self.feature_bytes * self.job_features, self.job_features / self.block_features
+        refetched = (weights_bytes + self.scratch_bytes > device.cache_bytes) * weights_bytes * 0.013
+        refetched += max(self.scratch_bytes - device.cache_bytes / 2, 0) * blocks * 0.018
         x = patch.axes[2]
         staging = patch.rows * moving_cycles(params.input, tile.width, params.group_inputs, x.stretch, x.source_step)
         row = x.box * self.spread[2]
         writing = pixels * phases / row * moving_cycles(params.output, tile.width, features, row)
         if params.output.unit_axis == 1:
-            writing = pixels * phases * (features % tile.width) * 1.5
-        return multiplying + refetched / 16 + staging + writing + 3 * pixels + 200
+            writing = pixels * phases * (features % tile.panel_width) * 1.1
+        return multiplying + refetched + staging + writing + 1.2 * pixels + 90
 
 
 @ks.hookimpl

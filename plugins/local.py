@@ -77,7 +77,9 @@ class Local(ks.Kernel):
         }
         return worker_plan(
             built_in_source("local.cl"),
-            device, params, math.prod(boxes),
+            device,
+            params,
+            math.prod(boxes),
             constants,
             arguments,
             scratch,

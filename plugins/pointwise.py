@@ -40,26 +40,37 @@ class Pointwise(ks.Kernel):
         for panels in sorted({min(count, whole) for count in (1, 2, 4, 8, 16)}):
             has_few_jobs = params.output.batch * params.groups * whole < 8 * panels * device.compute_units
             for feature_jobs in sorted({1, device.compute_units if has_few_jobs else 1}):
-                if (panels + 1) * tile.panel_width * params.group_inputs * params.real_type.size <= LARGEST_SCRATCH_BYTES:
+                if (
+                    panels + 1
+                ) * tile.panel_width * params.group_inputs * params.real_type.size <= LARGEST_SCRATCH_BYTES:
                     yield {"job_panels": panels, "feature_jobs": feature_jobs}
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         tile, channels = _tile(params, device), params.group_inputs
         pixel_jobs, feature_jobs, job_features = _jobs(params, tile, variant)
         panels = ks.ceil_div(math.prod(params.output.space), tile.panel_width) / pixel_jobs
-        tile_cycles = channels * tile.step_cycles(tile.rows) + 25 + 60 / panels  # short rows defeat prefetching
+        tile_cycles = channels * tile.step_cycles(tile.rows) + 16 + 13 / panels  # short rows defeat prefetching
         staged_bytes = panels * tile.panel_width * channels * params.real_type.size
-        tile_cycles *= 1 + 0.03 * (staged_bytes > 24 << 10) + 0.3 * (staged_bytes > device.cache_bytes / 2)
-        cycles = panels * (job_features // tile.rows * tile_cycles + channels * (4 + 12 / panels)) + 200
-        return worker_seconds(device, params.output.batch * params.groups * pixel_jobs * feature_jobs, cycles, params.nbytes / 4)
+        tile_cycles *= 1 + 0.027 * (staged_bytes > 24 << 10) + 0.3 * (staged_bytes > device.cache_bytes / 2)
+        cycles = panels * (job_features // tile.rows * tile_cycles + channels * (8 + 6.1 / panels)) + 200
+        return worker_seconds(device, params, params.output.batch * params.groups * pixel_jobs * feature_jobs, cycles)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         tile, real = _tile(params, device), params.real_type.c_name
         pixel_jobs, feature_jobs, job_features = _jobs(params, tile, variant)
-        arguments = params.arguments() | {"pixel_jobs": pixel_jobs, "feature_jobs": feature_jobs, "job_features": job_features}
+        arguments = params.arguments() | {
+            "pixel_jobs": pixel_jobs,
+            "feature_jobs": feature_jobs,
+            "job_features": job_features,
+        }
         for name, tensor in params.tensors.items():
             if tensor.rank > 2 and name != "weights":
-                flat = replace(tensor, shape=(*tensor.shape[:2], math.prod(tensor.space)), pitches=(*tensor.pitches[:2], 1), layout=ks.Layout.BFYX)
+                flat = replace(
+                    tensor,
+                    shape=(*tensor.shape[:2], math.prod(tensor.space)),
+                    pitches=(*tensor.pitches[:2], 1),
+                    layout=ks.Layout.BFYX,
+                )
                 arguments[name] = ks.Operand(name, flat)
         constants = params.constants(tile.width) | tile.constants | {"OPERAND": real}
         scratch = {"panels": (real, (variant["job_panels"] + 1) * tile.panel_width * params.group_inputs)}

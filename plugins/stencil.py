@@ -51,8 +51,7 @@ class Stencil(ks.Kernel):
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        cycles = blocking.group_cycles + 100
-        return worker_seconds(device, math.prod(blocking.boxes), cycles, params.nbytes / 2)
+        return worker_seconds(device, params, math.prod(blocking.boxes), blocking.job_cycles)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
@@ -70,9 +69,15 @@ class Stencil(ks.Kernel):
             "ROW_PITCH": blocking.row_pitch,
         }
         arguments = params.arguments() | LINE_ARGUMENTS
-        arguments |= {"box": (blocking.box_rows, blocking.box_pixels), "boxes": blocking.boxes, "plane_pitch": blocking.plane_pitch}
+        arguments |= {
+            "box": (blocking.box_rows, blocking.box_pixels),
+            "boxes": blocking.boxes,
+            "plane_pitch": blocking.plane_pitch,
+        }
         scratch = {"patch": (operand_type(params).c_name, blocking.patch_length)}
-        launch = worker_plan(built_in_source("stencil.cl"), device, params, math.prod(blocking.boxes), constants, arguments, scratch)
+        launch = worker_plan(
+            built_in_source("stencil.cl"), device, params, math.prod(blocking.boxes), constants, arguments, scratch
+        )
         return lines_packing(params, device, 1, along_y=True) + lines_table(offsets) + launch
 
 
@@ -89,7 +94,7 @@ class _Blocking:
         self.sliding_taps = filter_height if slides else 1
 
         self.box_rows = even_part(height, variant["box_rows"], rows)
-        self.box_pixels = min(even_part(length, max(variant.get('box_width',_WIDEST_BOX), 4 * window_x), vectors * width), length)
+        self.box_pixels = min(even_part(length, max(_WIDEST_BOX, 4 * window_x), vectors * width), length)
         staged_rows, staged_pixels = (
             (self.box_rows - 1) * stride_y + window_y,
             self.box_pixels + (window_x - 1) // stride_x,
@@ -103,13 +108,18 @@ class _Blocking:
         self.patch_bytes = self.patch_length * params.sum_type.size
 
         lines = params.group_inputs * params.taps // self.sliding_taps
-        tile_cycles = lines * slide_cycles(params, rows, vectors, self.sliding_taps, stride_y) + 10
-        tile_cycles += rows * vectors * (1.5 if length >= width else 1.5 * length)
-        tiles = self.box_rows // rows * ks.ceil_div(self.box_pixels, vectors * width) * params.group_outputs
-        is_adjacent = params.input.unit_axis == params.input.rank - 1 and stride_x == 1
-        line_cycles = 12 + ks.ceil_div(staged_pixels, width) * (1.5 if is_adjacent else width)
-        self.group_cycles = tiles * tile_cycles + planes * staged_rows * stride_x * line_cycles
-        self.group_cycles *= 1 + 0.1 * (self.patch_bytes > 32 << 10) + (self.patch_bytes > device.cache_bytes)
+        tile_cycles = 0.89 * lines * slide_cycles(params, rows, vectors, self.sliding_taps, stride_y) + 2.9
+        is_whole = length >= vectors * width and height >= rows
+        tile_cycles += rows * vectors * (1.8 + 7.2 * params.is_integer + (0 if is_whole else 9.5))
+        tiles = (
+            ks.ceil_div(min(self.box_rows, height), rows)
+            * ks.ceil_div(self.box_pixels, vectors * width)
+            * params.group_outputs
+        )
+        is_adjacent = params.input.unit_axis == params.input.rank - 1 and stride_x <= 2
+        line_cycles = 7.1 + ks.ceil_div(staged_pixels, width) * (0.54 * stride_x if is_adjacent else width)
+        self.job_cycles = tiles * tile_cycles + planes * staged_rows * stride_x * line_cycles + 16
+        self.job_cycles *= 1 + 0.086 * (self.patch_bytes > 32 << 10) + (self.patch_bytes > device.cache_bytes)
 
         sizes = (params.output.batch, params.groups, depth, height, length)
         self.boxes = tuple(map(ks.ceil_div, sizes, (1, 1, 1, self.box_rows, self.box_pixels)))

@@ -33,20 +33,28 @@ class Winograd(ks.Kernel):
         return None
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
-        for tiling, vectors in itertools.product(_promising_tilings(params, device), RegisterTile.vector_counts(params, device)):
+        for tiling, vectors in itertools.product(
+            _promising_tilings(params, device), RegisterTile.vector_counts(params, device)
+        ):
             tile, tiles = RegisterTile.of(params, device, vectors), _tile_count(params, tiling)
-            points = {f"points_{letter}": axis.transform.points for letter, axis in zip("zyx", tiling.axes, strict=True)}
+            points = {
+                f"points_{letter}": axis.transform.points for letter, axis in zip("zyx", tiling.axes, strict=True)
+            }
             for job_tiles in sorted({min(tile.rows * passes, tiles) for passes in (2, 3, 4, 6, 9)}):
                 has_few_jobs = tiles * params.groups * tiling.phases < 4 * job_tiles * device.compute_units
                 for feature_jobs in sorted({1, min(tile.panels(params), device.compute_units) if has_few_jobs else 1}):
                     for keeps_weights in [1, 0] if tiling.pieces == 1 and tiles <= 8 * job_tiles else [1]:
-                        variant = points | {"tile_vectors": vectors, "job_tiles": job_tiles, "feature_jobs": feature_jobs}
+                        variant = points | {
+                            "tile_vectors": vectors,
+                            "job_tiles": job_tiles,
+                            "feature_jobs": feature_jobs,
+                        }
                         if job_tiles * tiling.points * tiling.depth * params.sum_type.size <= LARGEST_SCRATCH_BYTES:
                             yield variant | {"keeps_weights": keeps_weights}
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        return worker_seconds(device, blocking.jobs, blocking.job_cycles(params, device), params.nbytes / 4)
+        return worker_seconds(device, params, blocking.jobs, blocking.job_cycles(params, device))
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
@@ -68,7 +76,9 @@ class Winograd(ks.Kernel):
             "OUTPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].spread > 1,
         }
         arguments = params.arguments() | tiling.arguments()
-        arguments |= {name: tuple(getattr(axis, name) for axis in tiling.axes) for name in ("gap", "input_scale", "spread")}
+        arguments |= {
+            name: tuple(getattr(axis, name) for axis in tiling.axes) for name in ("gap", "input_scale", "spread")
+        }
         arguments |= {
             "grid": tuple(axis.size for axis in tiling.axes),
             "tiles": (params.output.batch, 1, *(axis.tiles for axis in tiling.axes)),
@@ -97,7 +107,9 @@ class Winograd(ks.Kernel):
             arguments |= _PACKED
         else:
             scratch["transformed"] = (real, tiling.points * (tiling.chunk + 1) * tile.panel_width)
-        return plan + worker_plan(built_in_source("winograd.cl"), device, params, blocking.jobs, constants, arguments, scratch)
+        return plan + worker_plan(
+            built_in_source("winograd.cl"), device, params, blocking.jobs, constants, arguments, scratch
+        )
 
 
 class _Blocking:
@@ -105,10 +117,15 @@ class _Blocking:
 
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
         self.tile = RegisterTile.of(params, device, variant["tile_vectors"])
-        axes = tuple(along[variant[f"points_{letter}"]] for letter, along in zip("zyx", axis_choices(params), strict=True))
+        axes = tuple(
+            along[variant[f"points_{letter}"]] for letter, along in zip("zyx", axis_choices(params), strict=True)
+        )
         self.tiling = Tiling.of(params, axes, self.tile.width)
         self.keeps_weights, self.feature_jobs = bool(variant["keeps_weights"]), variant["feature_jobs"]
-        self.tiles, other_jobs = _tile_count(params, self.tiling), params.groups * self.tiling.phases * self.feature_jobs
+        self.tiles, other_jobs = (
+            _tile_count(params, self.tiling),
+            params.groups * self.tiling.phases * self.feature_jobs,
+        )
         self.tile_jobs = ks.ceil_div(self.tiles, variant["job_tiles"])
         if self.tile_jobs > 1:  # so that no core waits for the last round
             whole_rounds = device.compute_units // math.gcd(device.compute_units, other_jobs)
@@ -121,30 +138,36 @@ class _Blocking:
         tile, tiling, size = self.tile, self.tiling, params.sum_type.size
         points, depth, x = tiling.points, tiling.depth, tiling.axes[2]
         tiles, panels = self.tiles / self.tile_jobs, ks.ceil_div(tile.panels(params), self.feature_jobs)
-        passes = (self.job_tiles + tile.rows - 1) // tile.rows
-        pass_cycles = depth * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + 22 * tiling.chunks
-        multiplying = points * panels * passes * pass_cycles
+        # The share of a job's spectra and products that the cache cannot hold.
+        resident = points * (depth + tile.panel_width) * tiles * size
+        spilled = max(1 - 0.39 * device.cache_bytes / resident, 0)
 
-        transform_cycles = points * (0.6 + 0.13 * sum(a.transform.points + 2 for a in tiling.axes if a.transform.points > 1))
+        passes = ks.ceil_div(self.job_tiles, tile.rows)
+        pass_cycles = depth * tile.step_cycles(max(tiles / passes, tile.rows - 2)) + tiling.chunks * (11 + 36 * spilled)
+        multiplying = points * panels * passes * pass_cycles * (1 + 0.024 * spilled)
+        transform_cycles = points * (
+            0.47 + 0.16 * sum(a.transform.points for a in tiling.axes if a.transform.points > 1)
+        )
         weights_bytes = points * depth * panels * tile.panel_width * size
-        resident = points * (depth + tile.panel_width) * self.job_tiles * size
-        if self.keeps_weights:
+        if not self.keeps_weights:
+            multiplying += (
+                panels * tile.vectors * tiling.pieces * params.group_inputs * (1.4 * transform_cycles + 7 * params.taps)
+            )
+        elif weights_bytes + resident > device.cache_bytes:
             # They stream in while the tiles multiply: from the last cache or, more slowly, from memory.
-            all_bytes = weights_bytes * self.jobs / self.tile_jobs
-            bytes_per_cycle = 14 if all_bytes < 24 * device.cache_bytes else 6
-            streaming = weights_bytes / bytes_per_cycle * (weights_bytes + resident > 0.8 * device.cache_bytes)
-            multiplying = max(multiplying, streaming) + 0.3 * min(multiplying, streaming)
-        else:
-            multiplying += panels * tile.vectors * depth * (1.3 * transform_cycles + 5 * params.taps)
-        spills = 1 + 0.6 * min(max(resident / device.cache_bytes - 0.5, 0), 1)
-        transforming = tiles * transform_cycles * (1.3 * ks.ceil_div(depth, tile.width) * spills + 0.8 * panels * tile.vectors)
+            is_near = weights_bytes * self.jobs / self.tile_jobs < 32 * device.cache_bytes
+            multiplying = math.hypot(multiplying, weights_bytes / (30 if is_near else 10))
+        vectors = ks.ceil_div(depth, tile.width) * (2.5 + 0.2 * spilled) + 1.1 * panels * tile.vectors
 
         strip = min(self.strip_tiles, tiles)
         staged, written = int((strip - 1) * x.transform.outputs) + x.transform.points, int(strip * x.transform.outputs)
-        staging = tiling.pieces * moving_cycles(params.input, tile.width, params.group_inputs, staged, x.gap * x.input_scale)
+        staging = tiling.pieces * moving_cycles(
+            params.input, tile.width, params.group_inputs, staged, x.gap * x.input_scale
+        )
         writing = panels * moving_cycles(params.output, tile.width, tile.panel_width, written, x.gap * x.spread)
-        moving = points // x.transform.points * (staging + 3 * staged + 20) + tiling.outputs // x.transform.outputs * writing
-        return multiplying * (0.94 + 0.06 * spills) + transforming + (tiles / strip + 0.5) * moving + tiles * 3 * points + 1000
+        moving = points // x.transform.points * staging + tiling.outputs // x.transform.outputs * writing
+        guarding = 0 if params.is_integer else 7.7 * points
+        return multiplying + tiles * (transform_cycles * vectors + guarding) + (tiles / strip + 0.5) * moving + 590
 
 
 def _tile_count(params: ks.ConvParams, tiling: Tiling) -> int:

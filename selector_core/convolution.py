@@ -184,7 +184,8 @@ class ConvParams(Params):
             "EXACT_OUTPUT": self.real_type is DType.I32,
             "INTEGER_SUMS": self.is_integer,
             "TRANSPOSED": self.transposed,
-            "FILTERS_ARE_CONTIGUOUS": not (self.transposed or self.flip or self.local) and self.weights.is_contiguous_from(1),
+            "FILTERS_ARE_CONTIGUOUS": not (self.transposed or self.flip or self.local)
+            and self.weights.is_contiguous_from(1),
             "HAS_ZERO_POINTS": bool(quantized and quantized.zero_points),
         }
 

@@ -79,7 +79,10 @@ class Selector:
             # Packing adds to a variant's own cost, so one that packs less may yet overtake it.
             waiting: list[Candidate] = []
             for variant in variants:
-                while waiting and (not self.options.packs_every_call or waiting[0].seconds <= kernel.cost(adapted, self.device, variant)):
+                while waiting and (
+                    not self.options.packs_every_call
+                    or waiting[0].seconds <= kernel.cost(adapted, self.device, variant)
+                ):
                     yield waiting.pop(0)
                 bisect.insort(waiting, self.candidate(kernel, adapted, variant, params), key=lambda each: each.seconds)
             yield from waiting

@@ -33,8 +33,7 @@ def test_a_tie_goes_by_name_whatever_the_order_of_registration():
 
 def test_the_key_is_matched_before_the_kernel_is_asked():
     assert (
-        select(OneTap(), line="conv x=1x4x8x8 w=4x4x3x3 bias").candidates[0].reason
-        == "lacks feature bias_per_feature"
+        select(OneTap(), line="conv x=1x4x8x8 w=4x4x3x3 bias").candidates[0].reason == "lacks feature bias_per_feature"
     )
     assert select(OneTap(), line="conv x=1x4x8x8 w=4x4x3x3").candidates[0].reason.endswith("got (3, 3)")
 

@@ -66,6 +66,13 @@ INLINE bool is_adjacent(Tensor t, Run run) {
 #define EVERY_OTHER(low, high) __builtin_shufflevector(low, high, EACH_LANE(EVERY_OTHER_LANE))
 #endif
 
+// A short run is stored in parts whose sizes are the bits of its count.
+#define STORE_PART(size)                                                                                     \
+    if (size < WIDTH && (run.count & size)) {                                                                \
+        const int done = run.count & -2 * size;                                                              \
+        __builtin_memcpy(first + done, lanes + done, size * sizeof(*first));                                 \
+    }
+
 // Defines load_<type> and store_<type>, which move a run as it is stored.
 #define DEFINE_ACCESS(type)                                                                                  \
     INLINE VECTOR(type) load_##type(Tensor t, Run run) {                                                     \
@@ -94,6 +101,10 @@ INLINE bool is_adjacent(Tensor t, Run run) {
         }                                                                                                    \
         type lanes[WIDTH];                                                                                   \
         STORE(value, lanes);                                                                                 \
+        if (is_adjacent(t, run)) {                                                                           \
+            STORE_PART(8) STORE_PART(4) STORE_PART(2) STORE_PART(1)                                          \
+            return;                                                                                          \
+        }                                                                                                    \
         NO_UNROLL for (int lane = 0; lane < run.count; lane++) first[LANE_OFFSET(lane)] = lanes[lane];       \
     }
 

@@ -28,8 +28,7 @@ def worker_plan(
 
     `scratch` gives the C type and the length of the buffers that each worker has to itself.
     """
-    is_small = work.nbytes < _SHAREABLE_BYTES and getattr(work, "operations", 0) < _SHAREABLE_OPERATIONS
-    workers = 1 if is_small else min(jobs, device.compute_units)
+    workers = _workers(device, work, jobs)
     arguments = {**arguments, "jobs": jobs, "job_counter": ks.Pointer(ks.JOB_COUNTER, "uint")}
     sizes = {}
     for name, (c_type, length) in (scratch or {}).items():
@@ -45,19 +44,31 @@ def packing_plan(launch: ks.Plan, **packed_bytes: int) -> ks.Plan:
     return ks.Plan([], packing=launch.launches, packed=packed_bytes)
 
 
-def worker_seconds(device: ks.DeviceInfo, jobs: int, cycles_per_job: float, nbytes: float) -> float:
-    """The estimated time of equal jobs, counting the cores that wait during the last round."""
-    cycles = ks.ceil_div(jobs, device.compute_units) * cycles_per_job
+def worker_seconds(device: ks.DeviceInfo, params: ks.Params, jobs: int, cycles_per_job: float) -> float:
+    """The estimated time of equal jobs, counting the cores that wait during the last round.
+
+    The cycle counts here and in the kernels' costs are those of the loops' instructions, with the overheads fitted
+    to timings of about 1,400 variants of 136 layers on an AVX2 core.
+    """
+    cycles = (ks.ceil_div(jobs, _workers(device, params, jobs)) + 0.059) * cycles_per_job
     operations_per_cycle = device.compute_units * 4 * device.vector_width(ks.DType.F32)
-    return ks.estimate_seconds(device, cycles * operations_per_cycle, nbytes)
+    # The rest of the traffic overlaps with arithmetic.
+    return ks.estimate_seconds(device, cycles * operations_per_cycle, 0.3 * params.nbytes)
 
 
 def moving_cycles(tensor: ks.TensorDesc, width: int, features: int, pixels: int, step: int = 1) -> float:
     """The cycles for stage_row or write_row to move one row of `pixels`, `step` apart, with `features` each."""
-    vectors, gathered = ks.ceil_div(features, width), 1.2 * width
+    vectors, call = ks.ceil_div(features, width), 36
     if tensor.unit_axis == 1:
-        return 20 + pixels * (1.2 * vectors + 3 * (features % width > 0) + 2 * (step > 1))
+        return call + pixels * (3.7 * vectors + 2 * (features % width > 0) + 3.4 * (step > 1))
     if tensor.unit_axis is None:
-        return 20 + pixels * vectors * gathered
+        return call + pixels * vectors * 1.5 * width
     is_adjacent = step == 1 and pixels >= width
-    return 20 + ks.round_up(pixels, width) * (3 * vectors + (0 if is_adjacent else features * (0.3 if step <= 2 else 1)))
+    return call + ks.round_up(pixels, width) * (4.9 * vectors + (0 if is_adjacent else 0.86 * features))
+
+
+def _workers(device: ks.DeviceInfo, work: ks.Params | ks.TensorDesc, jobs: int) -> int:
+    operations = work.operations if isinstance(work, ks.Params) else 0
+    return (
+        1 if work.nbytes < _SHAREABLE_BYTES and operations < _SHAREABLE_OPERATIONS else min(jobs, device.compute_units)
+    )

@@ -56,14 +56,19 @@ class TiledAxis:
 
 
 @functools.lru_cache(maxsize=1024)
-def axis_tilings(outputs: int, taps: int, stride: int, dilation: int, padding: int, transposed: bool) -> dict[int, TiledAxis]:
+def axis_tilings(
+    outputs: int, taps: int, stride: int, dilation: int, padding: int, transposed: bool
+) -> dict[int, TiledAxis]:
     """For each number of points, the tiling with the fewest multiplications; and the one with none saved, as 1."""
     if transposed and (dilation > 1 or taps < stride):
         return {}
     longest = ks.ceil_div(taps * (1 if transposed else math.gcd(stride, dilation)), stride)
     best = {}
     for points in POINT_COUNTS:
-        transforms = [Transform(points - count + 1, count) for count in range(min(2, points), min(longest, max(points - 1, 1)) + 1)]
+        transforms = [
+            Transform(points - count + 1, count)
+            for count in range(min(2, points), min(longest, max(points - 1, 1)) + 1)
+        ]
         tilings = [
             _tiling(transform, outputs, taps, stride, dilation, padding, transposed)
             for transform in transforms
@@ -74,13 +79,17 @@ def axis_tilings(outputs: int, taps: int, stride: int, dilation: int, padding: i
     return best
 
 
-def _tiling(transform: Transform, outputs: int, taps: int, stride: int, dilation: int, padding: int, transposed: bool) -> TiledAxis:
+def _tiling(
+    transform: Transform, outputs: int, taps: int, stride: int, dilation: int, padding: int, transposed: bool
+) -> TiledAxis:
     count = transform.taps
     if transposed:
         # Output `phase + p * stride` takes input `p + (phase + padding - k) / stride` through tap k.
         runs = [list(range((phase + padding) % stride, taps, stride))[::-1] for phase in range(stride)]
         pieces = ks.ceil_div(max(map(len, runs)), count)
-        phases = tuple(_cut(run, count, pieces, (phase + padding - run[0]) // stride, 1) for phase, run in enumerate(runs))
+        phases = tuple(
+            _cut(run, count, pieces, (phase + padding - run[0]) // stride, 1) for phase, run in enumerate(runs)
+        )
         return TiledAxis(transform, ks.ceil_div(outputs, stride), 1, 1, phases, min(count, *map(len, runs)))
     # The taps of a piece lie as far apart in the input as the windows of a tile's outputs do.
     shared = math.gcd(stride, dilation)
@@ -94,6 +103,9 @@ def _cut(run: list[int], count: int, pieces: int, origin: int, step: int) -> tup
     """The last piece overlaps the one before instead of overhanging, so that it reads no pixel outside the window."""
     starts = [max(min(index * count, len(run) - count), 0) for index in range(pieces)]
     return tuple(
-        Piece(origin + start * step, tuple(run[i] if index * count <= i < len(run) else None for i in range(start, start + count)))
+        Piece(
+            origin + start * step,
+            tuple(run[i] if index * count <= i < len(run) else None for i in range(start, start + count)),
+        )
         for index, start in enumerate(starts)
     )

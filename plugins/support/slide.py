@@ -27,7 +27,9 @@ def can_slide(outputs: int, taps: int, stride: int, dilation: int) -> bool:
     return (outputs - 1) * stride + (taps - 1) * dilation < _LONGEST_SPAN
 
 
-def slide_constants(params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int, dilation: int) -> dict[str, ks.Constant]:
+def slide_constants(
+    params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int, dilation: int
+) -> dict[str, ks.Constant]:
     terms = params.group_inputs * params.taps
     return {
         "OPERAND": operand_type(params).c_name,
@@ -59,5 +61,7 @@ def lines_packing(params: ks.ConvParams, device: ks.DeviceInfo, width: int, alon
     dtype, blocks = operand_type(params), ks.ceil_div(params.output.features, width)
     constants = params.weights_constants(width) | {"OPERAND": dtype.c_name, "SLIDES_ALONG_Y": along_y}
     source = ks.read_source("selector_kernels.include", "pack_lines.cl")
-    launch = worker_plan(source, device, params.weights, blocks, constants, params.weights_arguments() | {"lines": LINES})
+    launch = worker_plan(
+        source, device, params.weights, blocks, constants, params.weights_arguments() | {"lines": LINES}
+    )
     return packing_plan(launch, lines=blocks * width * params.group_inputs * params.taps * dtype.size)

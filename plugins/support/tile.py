@@ -15,12 +15,13 @@ class RegisterTile:
     rows: int
     vectors: int
     width: int
+    is_integer: bool
 
     @classmethod
     def of(cls, params: ks.ConvParams, device: ks.DeviceInfo, vectors: int) -> Self:
         """The tallest tile that leaves registers for weights, a pixel and integer products, and has few enough pointers."""
         rows = (device.vector_registers - vectors - (3 if params.is_integer else 1)) // vectors
-        return cls(min(rows, 8), vectors, device.vector_width(params.real_type))
+        return cls(min(rows, 8), vectors, device.vector_width(params.real_type), params.is_integer)
 
     @staticmethod
     def vector_counts(params: ks.ConvParams, device: ks.DeviceInfo) -> list[int]:
@@ -40,7 +41,7 @@ class RegisterTile:
 
     def step_cycles(self, rows: float) -> float:
         """For one word of depth: two multiply-adds or two loads start in a cycle, and a sum takes four."""
-        return max(rows * self.vectors / 2, (rows + self.vectors) / 2 + 0.5, 4)
+        return max(rows * self.vectors / 2, (rows + self.vectors) / 2 + 0.41, 4.3) * (1.4 if self.is_integer else 1)
 
     def panels(self, params: ks.ConvParams) -> int:
         """Of one group."""
@@ -51,7 +52,9 @@ class RegisterTile:
         panels = params.groups * self.panels(params)
         constants = params.weights_constants(self.width) | {"TILE_VECTORS": self.vectors}
         source = ks.read_source("selector_kernels.include", "pack_panels.cl")
-        launch = worker_plan(source, device, params.weights, panels, constants, params.weights_arguments() | {"panels": PANELS})
+        launch = worker_plan(
+            source, device, params.weights, panels, constants, params.weights_arguments() | {"panels": PANELS}
+        )
         return packing_plan(
             launch, panels=panels * params.taps * depth(params) * self.panel_width * params.sum_type.size
         )

@@ -49,7 +49,9 @@ class Tiling:
         choices = [list(along.values()) for along in axis_choices(params)] if params.taps <= _LONGEST_FILTER else [[]]
         for axes in itertools.product(*choices):
             tiling = cls.of(params, axes, width)
-            if not (1 < tiling.points <= _MOST_POINTS and tiling.outputs <= _MOST_OUTPUTS and tiling.pieces <= _MOST_PIECES):
+            if not (
+                1 < tiling.points <= _MOST_POINTS and tiling.outputs <= _MOST_OUTPUTS and tiling.pieces <= _MOST_PIECES
+            ):
                 continue
             if params.is_integer:
                 if is_exact([axis.transform for axis in axes], params.group_inputs * params.taps):
@@ -107,7 +109,9 @@ class Tiling:
         if self.is_integer:
             macros = integer_constants(tuple(axis.transform for axis in self.axes))
         else:
-            macros = transform_constants(tuple((axis.transform, axis.sure_taps) for axis in self.axes), params.real_type)
+            macros = transform_constants(
+                tuple((axis.transform, axis.sure_taps) for axis in self.axes), params.real_type
+            )
         return macros | {"CHUNK": self.chunk, "FILTER_TAPS": params.taps, "GUARDED": not self.is_integer}
 
     def arguments(self) -> dict[str, ks.Argument]:
@@ -137,7 +141,9 @@ class Tiling:
         return {name: np.array(rows, np.int32) for name, rows in tables.items()}
 
 
-def _taps(parts: tuple[Piece, ...], filter_size: tuple[int, ...], pitches: tuple[int, ...]) -> Iterator[tuple[int, int]]:
+def _taps(
+    parts: tuple[Piece, ...], filter_size: tuple[int, ...], pitches: tuple[int, ...]
+) -> Iterator[tuple[int, int]]:
     """Each tap of a piece: its offset in a patch, and its rank in the filter, or one past the last for a zero."""
     planes, height, width = filter_size
     for (z, kz), (y, ky), (x, kx) in itertools.product(*(enumerate(part.taps) for part in parts)):

@@ -79,7 +79,9 @@ def _polynomial(roots: Sequence[Fraction]) -> list[Fraction]:
     """The coefficients of the product of (x - root), lowest first."""
     coefficients = [Fraction(1)]
     for root in roots:
-        coefficients = [a - root * b for a, b in zip([Fraction(0), *coefficients], [*coefficients, Fraction(0)], strict=True)]
+        coefficients = [
+            a - root * b for a, b in zip([Fraction(0), *coefficients], [*coefficients, Fraction(0)], strict=True)
+        ]
     return coefficients
 
 

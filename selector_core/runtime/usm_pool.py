@@ -9,7 +9,11 @@ import dpctl.memory
 
 SMALLEST_POOLED_BYTES = 64 << 10
 _MOST_IDLE_BYTES, _MOST_IDLE_BLOCKS = 256 << 20, 32
-_CLASSES = {"device": dpctl.memory.MemoryUSMDevice, "shared": dpctl.memory.MemoryUSMShared, "host": dpctl.memory.MemoryUSMHost}
+_CLASSES = {
+    "device": dpctl.memory.MemoryUSMDevice,
+    "shared": dpctl.memory.MemoryUSMShared,
+    "host": dpctl.memory.MemoryUSMHost,
+}
 
 Key = tuple[dpctl.SyclQueue, str, int]
 

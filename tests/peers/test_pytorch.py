@@ -41,7 +41,23 @@ def test_padding_modes(mode):
 
 @pytest.mark.parametrize(
     "name",
-    ["relu", "relu6", "leaky_relu", "elu", "selu", "silu", "gelu", "hardswish", "hardsigmoid", "hardtanh", "softplus", "softsign", "sigmoid", "tanh", "sign"],
+    [
+        "relu",
+        "relu6",
+        "leaky_relu",
+        "elu",
+        "selu",
+        "silu",
+        "gelu",
+        "hardswish",
+        "hardsigmoid",
+        "hardtanh",
+        "softplus",
+        "softsign",
+        "sigmoid",
+        "tanh",
+        "sign",
+    ],
 )
 def test_activations_with_their_defaults(name):
     v = np.append(np.linspace(-25, 25, 401), np.nan).astype(np.float32)
