@@ -24,7 +24,8 @@ def ours(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     if layer.family in ("batchnorm", "local"):
         yield from ours_one_shot(layer, x, w, bias, last)
         return
-    prepared = (ks.ConvTranspose if layer.transposed else ks.Conv)(w, bias, **_options(layer, last))
+    options = _options(layer, last)
+    prepared = ks.ConvTranspose(w, bias, **options) if layer.transposed else ks.Conv(w, bias, **options)
     yield lambda: prepared(x)
 
 

@@ -5,6 +5,7 @@ import math
 import random
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -82,16 +83,12 @@ def read_table(path: Path) -> list[Layer]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
             axes = row["size"].count("x") + 1
-            numbers = [int(row[column]) for column in ("batch", "in_channels", "out_channels")]
-            sizes = [tuple(map(int, row[c].split("x"))) for c in ("size", "kernel", "stride", "padding", "dilation")]
-            size, kernel, stride, padding, dilation = (values * (axes // len(values)) for values in sizes)
-            batch, in_channels, out_channels = numbers
-            layers.append(
-                Layer(
-                    *(row["family"], row["name"], row["dtype"], batch, in_channels, out_channels),
-                    *(size, kernel, stride, padding, dilation, int(row["groups"]), row["transposed"] == "1"),
-                )
-            )
+            values: dict[str, Any] = {name: row[name] for name in ("family", "name", "dtype")}
+            values |= {name: int(row[name]) for name in ("batch", "in_channels", "out_channels", "groups")}
+            for name in "size", "kernel", "stride", "padding", "dilation":
+                sizes = tuple(map(int, row[name].split("x")))
+                values[name] = sizes * (axes // len(sizes))
+            layers.append(Layer(**values, transposed=row["transposed"] == "1"))
     return layers
 
 

@@ -111,12 +111,10 @@ def main(image: Annotated[Path | None, typer.Argument(help="The default is a cat
     print(f"{'layer':<22} {'input':<12} {'kernel':<10} {'ms':>6}")
     for name, x, residual in calls:
         layer, shape = model.layers[name], "x".join(map(str, x.shape[1:]))
-        print(
-            f"{name:<22} {shape:<12} {layer.explain(x, residual).chosen:<10} {median_milliseconds(layer, x, residual):6.2f}"
-        )
-    print(
-        f"\nThe whole network takes {median_milliseconds(model, pixels):.1f} ms; the first run, which compiles, took {first_seconds:.1f} s.\n"
-    )
+        kernel = layer.explain(x, residual).chosen
+        print(f"{name:<22} {shape:<12} {kernel:<10} {median_milliseconds(layer, x, residual):6.2f}")
+    print(f"\nThe whole network takes {median_milliseconds(model, pixels):.1f} ms.")
+    print(f"Its first run, which compiles the kernels, took {first_seconds:.1f} s.\n")
     probabilities = np.exp(logits - logits.max())
     for index in np.argsort(-logits)[:5]:
         print(f"{probabilities[index] / probabilities.sum():6.1%}  {index:>3}  {names[str(index)]}")

@@ -30,7 +30,8 @@ class ConvBn(ks.Kernel):
 
         block_pixels = even_part(pixels, min(_BLOCK_PIXELS, pixels // device.compute_units), width)
         blocks = ks.ceil_div(pixels, block_pixels)
-        arguments = params.arguments() | {
+        arguments = params.arguments()
+        arguments |= {
             "sums": ks.Operand("sums", by_pixel),
             "moments": ks.Pointer("moments", "VECTOR(REAL)"),
             "block_pixels": block_pixels,

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 import selector_core as ks
 
 from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
@@ -12,9 +10,9 @@ from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan
 from .support.patch import Patch
 from .support.slide import (
     LINE_ARGUMENTS,
-    lines_table,
     can_slide,
     lines_packing,
+    lines_table,
     operand_type,
     slide_constants,
     slide_cycles,

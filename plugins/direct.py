@@ -85,9 +85,8 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
         }
-        constants = (
-            params.constants(tile.width) | tile.constants | {"OPERAND": operand, "IN_PLACE": blocking.is_in_place}
-        )
+        constants = params.constants(tile.width) | tile.constants
+        constants |= {"OPERAND": operand, "IN_PLACE": blocking.is_in_place}
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)
         return tile.packing(params, device) + tables + launch

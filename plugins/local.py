@@ -64,7 +64,8 @@ class Local(ks.Kernel):
             "TILE_FEATURES": tile_features,
             "FLIP": params.flip,
         }
-        arguments = params.arguments() | {
+        arguments = params.arguments()
+        arguments |= {
             "filters": ks.Operand("weights", filters),
             "taps": params.taps,
             "box": (images, 1, 1, 1, positions),

@@ -12,9 +12,9 @@ from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part,
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
 from .support.slide import (
     LINE_ARGUMENTS,
-    lines_table,
     can_slide,
     lines_packing,
+    lines_table,
     operand_type,
     slide_constants,
     slide_cycles,

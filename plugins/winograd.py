@@ -1,4 +1,4 @@
-"""Winograd convolution: fewer multiplications for any filter, stride or dilation. Guarded for floats, exact for int8."""
+"""Winograd convolution: fewer multiplications for most filters. Guarded for floats, and exact for integers."""
 
 import heapq
 import itertools

@@ -78,7 +78,7 @@ class ParamsKey:
 
     def missing(self, required: ParamsKey, device_features: DeviceFeature) -> list[str]:
         """What keeps a kernel with this key from a problem on a device: empty if nothing does."""
-        lacking = {
+        lacking: dict[str, Iterable[enum.Enum]] = {
             "input type": {*required.input_types} - {*self.input_types},
             "weights type": {*required.weights_types} - {*self.weights_types},
             "output type": {*required.output_types} - {*self.output_types},
@@ -92,7 +92,9 @@ class ParamsKey:
 
 def member_names(members: Iterable[enum.Enum]) -> list[str]:
     """The names of enum members, in the order of their declaration."""
-    ordered = sorted(members, key=lambda member: (type(member).__name__, list(type(member)).index(member)))
+    ordered = sorted(
+        members, key=lambda member: (type(member).__name__, list(type(member).__members__).index(member.name))
+    )
     return [member.name.lower() for member in ordered]
 
 

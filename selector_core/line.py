@@ -98,6 +98,9 @@ class Fields:
         except (ValueError, TypeError) as error:
             raise ValueError(f"cannot read {name}={value!r}: {error}") from None
 
+    def sizes(self, name: str, default: int) -> Shape:
+        return self.take(name, read_sizes, None) or (default,)
+
     def flag(self, name: str) -> bool:
         def read(value: str) -> bool:
             if value:

@@ -95,7 +95,7 @@ class Selector:
             yield Candidate(kernel.name, False, str(broken), error=error)
 
     def candidate(self, kernel: Kernel, params: Params, variant: Variant, original: Params | None = None) -> Candidate:
-        """One variant's plan, with its delegated steps, such as reorders from `original`, given to their best kernels."""
+        """One variant's plan, with its delegated steps, such as reorders for `original`, resolved."""
         seconds = kernel.cost(params, self.device, variant)
         plan = with_reorders(kernel.plan(params, self.device, variant), params, original or params)
         packed_bytes = sum(plan.packed.values())

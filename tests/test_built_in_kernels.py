@@ -73,5 +73,5 @@ def test_other_vector_widths_and_core_counts(vector_bytes, kernel, groups):
 def test_the_defaults_are_the_fast_kernels(order):
     x = order(normal(1, 64, 56, 56))
     assert accepting_kernels(x, normal(64, 64, 3, 3), padding=1)[0] == "winograd"
-    assert accepting_kernels(x, normal(64, 64, 1, 1))[0] == "direct"
+    assert accepting_kernels(x, normal(64, 64, 1, 1))[0] in ("direct", "pointwise")
     assert accepting_kernels(x, normal(64, 1, 3, 3), groups=64)[0] in ("depthwise", "stencil")

@@ -43,7 +43,7 @@ def test_no_device_comes_with_a_diagnosis():
 
 
 def test_explain(run):
-    report = run("explain", *PROBLEM.split(), "--deny", "stencil", "--source", "--json")
+    report = run("explain", *PROBLEM.split(), "--deny", "stencil,pointwise", "--source", "--json")
     reasons = {each["name"]: each["reason"] for each in report["candidates"]}
     assert (report["chosen"], reasons["stencil"]) == ("direct", "denied by the caller")
     assert "WORKER direct(" in report["launches"][-1]["source"]

@@ -15,7 +15,8 @@ BARE_ENVIRONMENT = {name: value for name, value in os.environ.items() if not nam
 
 
 def test_importing_loads_no_device_library_and_hides_no_driver():
-    code = "import selector_core, os, sys; print({'dpctl', 'dpnp', 'torch'} & {*sys.modules}, 'OCL_ICD_VENDORS' in os.environ)"
+    code = """import selector_core, os, sys
+print({'dpctl', 'dpnp', 'torch'} & {*sys.modules}, 'OCL_ICD_VENDORS' in os.environ)"""
     assert python(code, env=BARE_ENVIRONMENT) == "set() False"
 
 
@@ -25,7 +26,8 @@ def test_the_users_own_dpnp_call_finds_the_cpu(imports):
 
 
 def test_other_drivers_stay_listed_and_ours_is_added_once():
-    code = "import selector_core as ks, os; ks.runtime.driver.register_cpu_driver(); print(os.environ['OCL_ICD_FILENAMES'])"
+    code = """import selector_core as ks, os
+ks.runtime.driver.register_cpu_driver(); print(os.environ['OCL_ICD_FILENAMES'])"""
     theirs, ours = python(code, env=BARE_ENVIRONMENT | {"OCL_ICD_FILENAMES": "/opt/gpu.so"}).split(":")
     assert (theirs, os.path.basename(ours)) == ("/opt/gpu.so", "libintelocl.so")
 
@@ -69,7 +71,8 @@ def test_a_mistaken_launch_raises_with_the_cause(registry, mistake, message):
 def test_work_sizes_are_in_opencl_order_and_arguments_keep_their_types(registry):
     class Probe(OneTap):
         def plan(self, params, device, variant):
-            body = "y[0] = get_global_size(0), y[1] = get_local_size(1), y[2] = args.half_way, y[3] = args.big >> 40, y[4] = THIRD;"
+            body = "vstore4((float4)(get_global_size(0), get_local_size(1), args.half_way, args.big >> 40), 0, y);"
+            body += "y[4] = THIRD;"
             text = f"kernel void probe(PARAMETERS) {{ const Args args = ARGS; global float* y = args.y; {body} }}"
             arguments = {"y": ks.Pointer("output", "float"), "half_way": -0.5, "big": 3 << 40}
             return ks.Plan(

@@ -42,7 +42,7 @@ def test_packages_are_discovered_checked_chosen_and_gone_again(tmp_path):
     assert "1 passed" in run("pytest", "My-Kernel")
     assert command("check", "dot")["passed"]
     assert command("explain", HEAD)["chosen"] == "dot"
-    others = "direct,winograd,stencil,depthwise,dot"
+    others = "direct,winograd,pointwise,stencil,depthwise,dot"
     assert command("explain", HEAD, "--deny", others)["chosen"] == "My-Kernel"
 
     run("pip", "uninstall", "--yes", "kernel-selector-My-Kernel", "kernel-selector-dot")

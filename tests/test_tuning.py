@@ -17,7 +17,7 @@ from .helpers import assert_close, correlate, normal, python
 from .sample_kernels import OneTap
 
 X, W = normal(1, 8, 12, 12), normal(8, 8, 1, 1)
-OTHERS = ["direct", "winograd", "depthwise", "stencil"]
+OTHERS = ["direct", "winograd", "depthwise", "stencil", "pointwise"]
 
 
 def remember(kernel, /, **changes):
@@ -152,7 +152,8 @@ def test_a_file_saved_on_windows_reads_the_same(tuning_file):
 
 
 def test_processes_writing_at_once_lose_nothing(tuning_file):
-    code = "from selector_core.tuning.store import *\nfor i in range(20): remember(Entry('{}' + str(i), *'dvok', {{}}, 's', 1))"
+    code = """from selector_core.tuning.store import *
+for i in range(20): remember(Entry('{}' + str(i), *'dvok', {{}}, 's', 1))"""
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(python, map(code.format, "abcd")))
     assert len(store.read(tuning_file)) == 80

@@ -59,7 +59,8 @@ def slide_cycles(params: ks.ConvParams, outputs: int, vectors: int, taps: int, s
 def lines_packing(params: ks.ConvParams, device: ks.DeviceInfo, width: int, along_y: bool) -> ks.Plan:
     """Fills the buffer that LINES points to, with `width` features side by side."""
     dtype, blocks = operand_type(params), ks.ceil_div(params.output.features, width)
-    constants = params.weights_constants(width) | {"OPERAND": dtype.c_name, "SLIDES_ALONG_Y": along_y}
+    constants = params.weights_constants(width)
+    constants |= {"OPERAND": dtype.c_name, "SLIDES_ALONG_Y": along_y}
     source = ks.read_source("selector_kernels.include", "pack_lines.cl")
     launch = worker_plan(
         source, device, params.weights, blocks, constants, params.weights_arguments() | {"lines": LINES}

@@ -19,7 +19,7 @@ class RegisterTile:
 
     @classmethod
     def of(cls, params: ks.ConvParams, device: ks.DeviceInfo, vectors: int) -> Self:
-        """The tallest tile that leaves registers for weights, a pixel and integer products, and has few enough pointers."""
+        """The tallest tile, up to 8 rows, that leaves registers for weights, a pixel and integer products."""
         rows = (device.vector_registers - vectors - (3 if params.is_integer else 1)) // vectors
         return cls(min(rows, 8), vectors, device.vector_width(params.real_type), params.is_integer)
 

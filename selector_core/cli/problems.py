@@ -68,8 +68,8 @@ def explain(
                     "once" if is_packing else "each call",
                     each.global_size,
                     each.local_size or "any",
+                    each.arguments.get("jobs", ""),
                 ]
-                + [each.arguments.get("jobs", "")]
                 for is_packing, each in launches
             ]
             print_table(["launch", "runs", "global size", "local size", "jobs"], rows)

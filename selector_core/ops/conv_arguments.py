@@ -128,7 +128,7 @@ def _bias(value: Any) -> Any:
 
 
 def _frozen(name: str, value: Any) -> Any:
-    if isinstance(value, list | tuple | np.ndarray) and getattr(value, "ndim", 1):
+    if isinstance(value, list | tuple | np.ndarray) and getattr(value, "ndim", 1) > 0:
         return tuple(_frozen(name, item) for item in value)
     if name in ("flip", "transposed", "local"):
         return bool(value)

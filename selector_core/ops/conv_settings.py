@@ -8,7 +8,7 @@ from typing import Any
 
 from ..activations import Activation
 from ..convolution import ConvParams
-from ..epilogue import Epilogue
+from ..epilogue import Epilogue, Quantized
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .quantization import Outline
@@ -43,8 +43,7 @@ class ConvSettings:
             residual = residual_axes.describe_like(forms["residual"], "residual", output.shape)
         if "bias" in forms:
             bias = _bias(forms["bias"], bare, output, result_axes)
-        quantized = self.quantization and self.quantization.quantized
-        params = bare.finished(Epilogue(bias, residual, self.activations, quantized), output)
+        params = bare.finished(Epilogue(bias, residual, self.activations, self._quantized), output)
         if self.quantization:
             types = {name: tensor.dtype for name, tensor in params.tensors.items()}
             self.quantization.check(weight=w.dtype, **types)
@@ -55,6 +54,10 @@ class ConvSettings:
         if self.out_layout and self.out_layout.is_axis_order:
             return Arrangement.of(self.out_layout, rank, without, "out_layout")
         return Arrangement.of(self.layout, rank, without)
+
+    @property
+    def _quantized(self) -> Quantized | None:
+        return self.quantization.quantized if self.quantization else None
 
     def _axes(self, forms: Mapping[str, Form]) -> tuple[Arrangement, int, tuple[int, ...]]:
         return _axes(forms["input"], forms["weights"], local=("local", True) in self.geometry)
@@ -70,7 +73,7 @@ class ConvSettings:
             if self.out_layout and not self.out_layout.is_axis_order and output.layout is not self.out_layout:
                 raise ValueError(f"out has layout {output.layout}; expected a Tensor in {self.out_layout}")
             return output, {}
-        dtype = self.out_dtype or bare.usual_output(self.quantization and self.quantization.quantized).dtype
+        dtype = self.out_dtype or bare.usual_output(self._quantized).dtype
         if self.out_layout:
             output = TensorDesc.dense(dtype, shape, self.out_layout).packed()
             is_tensor = not self.out_layout.is_axis_order
@@ -81,9 +84,7 @@ class ConvSettings:
         return output, {"output": tensor_form(output) if is_tensor else axes.form(output)}
 
     def _check_sums_fit(self, params: ConvParams) -> None:
-        is_centred = params.input.dtype is DType.I8 and not (
-            self.quantization and self.quantization.quantized.zero_points
-        )
+        is_centred = params.input.dtype is DType.I8 and not (self._quantized and self._quantized.zero_points)
         largest = self.largest_weight_sum * (128 if is_centred else 255)
         if params.is_integer and largest > _INT32_MAX:
             raise ValueError(f"w allows sums up to {largest}, which overflow int32; expected smaller or float weights")

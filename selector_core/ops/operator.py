@@ -158,7 +158,7 @@ class Operator:
             buffers[name] = self._shared[device, name, tensor.dtype]
         if (device, executable.packing_key) not in self._shared:
             self._shared[device, executable.packing_key] = executable.pack(buffers)
-        return buffers | self._shared[device, executable.packing_key]  # type: ignore[no-any-return]
+        return buffers | self._shared[device, executable.packing_key]
 
 
 _KEPT_OPERATORS = 256

@@ -28,7 +28,7 @@ def allocate_host(nbytes: int) -> tuple[np.ndarray, int, int]:
 
 def host_bytes(address: int, nbytes: int) -> np.ndarray:
     """The bytes at an address, in place. The caller keeps their owner alive."""
-    return np.frombuffer((ctypes.c_char * nbytes).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * nbytes).from_address(address)), np.uint8)
 
 
 class _NumPy(ArrayKind):
@@ -63,7 +63,7 @@ class _Torch(ArrayKind):
     """Goes through NumPy, which shares a CPU tensor's memory."""
 
     def to_numpy(self, array: Any) -> np.ndarray:
-        return array.detach().resolve_neg().numpy()  # type: ignore[no-any-return]
+        return array.detach().resolve_neg().numpy()
 
     def from_numpy(self, values: np.ndarray, like: Any) -> Any:
         return sys.modules["torch"].from_numpy(values)

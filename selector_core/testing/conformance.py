@@ -129,7 +129,7 @@ class _Sandbox:
 
         self._pool = self._pool or loky.ProcessPoolExecutor(1, initializer=_silence_crash_reports)
         try:
-            return self._pool.submit(self._judge, case.params, case.variant).result(_CASE_SECONDS)  # type: ignore[no-any-return]
+            return self._pool.submit(self._judge, case.params, case.variant).result(_CASE_SECONDS)
         except loky.process_executor.TerminatedWorkerError:
             fault = "crashes: it reads or writes outside its buffers, or takes them to be aligned"
         except TimeoutError:

@@ -29,7 +29,7 @@ def adjust_floats(params: ConvParams, data: Arrays, kind: str, rng: np.random.Ge
             rng.uniform(1, 2) * rng.choice([-1, 1], pixels) * np.where(rng.random(pixels) < 0.2, rng.uniform(2, 15), 1)
         )
         w[...] = 0
-        w[..., *(rng.integers(size) for size in params.kernel_size)] = rng.uniform(1, 2)
+        w.reshape(-1, params.taps)[:, rng.integers(params.taps)] = rng.uniform(1, 2)
         data.update({name: 0 * data[name] for name in {"bias", "residual"} & data.keys()})
     elif kind == "non-finite":
         x.flat[rng.integers(x.size, size=3)] = np.nan, np.inf, -np.inf

@@ -15,7 +15,7 @@ from .draws import Draws
 _MOST_OPERATIONS = 60_000_000
 _MOST_ELEMENTS = 400_000
 _FILTERS = [3, 3, 3, 1, 1, 2, 5, 7, 4, "mixed", "mixed"]
-_CHAINS = [
+_CHAINS: list[list[Any]] = [
     [("relu",)],
     [("relu6",)],
     [("leaky_relu", 0.1)],

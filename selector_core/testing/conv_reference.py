@@ -61,7 +61,7 @@ def sums_and_bounds(params: ConvParams, data: Arrays) -> tuple[np.ndarray, np.nd
     if "weight_zero_points" in data:
         w = w - data["weight_zero_points"].reshape(groups, -1, *[1] * (w.ndim - 2))
     # A transposed convolution is a plain one, with the filter mirrored, on an input spread out with zeros.
-    w = np.flip(w, range(-axes, 0)) if params.flip != params.transposed else w
+    w = np.flip(w, tuple(range(-axes, 0))) if params.flip != params.transposed else w
     padded = _spread(params, x) if params.transposed else _padded(params, x)
 
     sums = np.zeros((batch, groups, params.group_outputs, int(np.prod(params.output.space))))
@@ -80,7 +80,7 @@ def sums_and_bounds(params: ConvParams, data: Arrays) -> tuple[np.ndarray, np.nd
 
 def _padded(params: ConvParams, x: np.ndarray) -> np.ndarray:
     mode = _NUMPY_MODES.get(params.padding_mode, params.padding_mode)
-    return np.pad(x, [(0, 0), (0, 0), *params.padding], mode)  # type: ignore[call-overload,no-any-return]
+    return np.pad(x, [(0, 0), (0, 0), *params.padding], mode)  # type: ignore[call-overload]
 
 
 def _spread(params: ConvParams, x: np.ndarray) -> np.ndarray:
@@ -137,4 +137,4 @@ def _integer_output(params: ConvParams, data: Arrays) -> Expected:
         near = activated(Expected.exactly(v), params, data)
         if all(activation.is_algebraic for activation in epilogue.activations):
             return Expected.exactly(requantized(near.exact))
-        return Expected(*map(requantized, (near.exact, near.low, near.high)))
+        return Expected(requantized(near.exact), requantized(near.low), requantized(near.high))

@@ -81,7 +81,7 @@ def _in_turn(selector: Selector, report: Report) -> Iterator[Candidate]:
 
 
 def _final(bench: Bench, default: Measurement, ranked: list[Measurement]) -> tuple[Measurement, Measurement]:
-    """Time the best again, in turn with the default. One replaces it only by beating it clearly, in all rounds but one."""
+    """Time the best in turn with the default, which stays unless clearly beaten in all rounds but one."""
     rivals = [each for each in ranked[:_FINALISTS] if each.seconds < default.seconds]
     if default.rejection or not rivals:
         return default, ranked[0]

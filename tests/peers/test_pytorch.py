@@ -39,26 +39,10 @@ def test_padding_modes(mode):
     assert_close(ks.conv(x, w, padding=[(3, 0), (1, 2)], padding_mode=mode), expected.numpy())
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "relu",
-        "relu6",
-        "leaky_relu",
-        "elu",
-        "selu",
-        "silu",
-        "gelu",
-        "hardswish",
-        "hardsigmoid",
-        "hardtanh",
-        "softplus",
-        "softsign",
-        "sigmoid",
-        "tanh",
-        "sign",
-    ],
-)
+NAMES = "relu relu6 leaky_relu elu selu silu gelu hardswish hardsigmoid hardtanh softplus softsign sigmoid tanh sign"
+
+
+@pytest.mark.parametrize("name", NAMES.split())
 def test_activations_with_their_defaults(name):
     v = np.append(np.linspace(-25, 25, 401), np.nan).astype(np.float32)
     expected = (getattr(functional, name, None) or getattr(torch, name))(*exact(v))
