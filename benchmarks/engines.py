@@ -4,6 +4,7 @@ An engine gets x contiguous, either channels-first or channels-last, and returns
 its library only when called, in a process of its own.
 """
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -25,8 +26,7 @@ def ours(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
         yield from ours_one_shot(layer, x, w, bias, last)
         return
     options = _options(layer, last)
-    prepared = ks.ConvTranspose(w, bias, **options) if layer.transposed else ks.Conv(w, bias, **options)
-    yield lambda: prepared(x)
+    yield functools.partial([ks.Conv, ks.ConvTranspose][layer.transposed](w, bias, **options), x)
 
 
 def ours_dpnp(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
@@ -43,8 +43,8 @@ def ours_one_shot(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     options = _options(layer, last)
     if layer.family == "batchnorm":
         options |= {"scale": np.ones_like(bias), "shift": np.zeros_like(bias)}
-    functions: dict[str, Callable[..., Any]] = {"batchnorm": ks.conv_bn_scale, "local": ks.local_conv}
-    function = functions.get(layer.family, ks.conv_transpose if layer.transposed else ks.conv)
+    plain = "conv_transpose" if layer.transposed else "conv"
+    function = getattr(ks, {"batchnorm": "conv_bn_scale", "local": "local_conv"}.get(layer.family, plain))
     yield lambda: function(x, w, bias, **options)
 
 

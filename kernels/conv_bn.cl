@@ -1,4 +1,4 @@
-// Batch norm of a convolution that another kernel has left in `sums`, as [pixel][feature].
+// Batch norm of a convolution that another kernel has left in `sums`, as [pixel][feature]. That may be the output.
 //
 // `measure` takes a block of pixels for each job, and stores its moments as [block][origin, mean, squares][feature]:
 // the mean, and the summed squared deviations, of the values less the block's first. `normalize_outputs` merges
@@ -57,7 +57,9 @@ INLINE void merge_moments(const Args* args, global vreal* merged) {
         mean_rest /= pixels;
         for (long block = 0; block < blocks; block++)
             squares += MOMENT(2) + (BLOCK_MEAN - mean_rest) * (BLOCK_MEAN - mean_rest) * (real)block_size(args, block);
-        merged[v] = rough_mean, merged[vectors + v] = mean_rest, merged[2 * vectors + v] = inverse_deviation(squares / pixels);
+        merged[v] = rough_mean;
+        merged[vectors + v] = mean_rest;
+        merged[2 * vectors + v] = inverse_deviation(squares / pixels);
     }
 }
 
@@ -79,7 +81,8 @@ INLINE void normalize_row(const Args* args, global const vreal* merged, Axes fir
     for (long f = 0; f < features; f += WIDTH)
         for (long i = 0; i < count; i += WIDTH) {
             vreal square[WIDTH];
-            UNROLL for (int row = 0; row < WIDTH; row++) square[row] = read_sums(args, pixel + min(i + row, count - 1), f);
+            UNROLL for (int row = 0; row < WIDTH; row++)
+                square[row] = read_sums(args, pixel + min(i + row, count - 1), f);
             TRANSPOSE(square)
             NO_UNROLL for (int row = 0; row < min(features - f, (long)WIDTH); row++) {
                 global const real* own = (global const real*)merged + f + row;

@@ -27,8 +27,10 @@ kernel void conv_bn_reference(PARAMETERS) {
         sums[i] = plain_sum(&args, at);
     }
 
-    const real rough_mean = mean_about(sums, count, 0, 0, false), mean_rest = mean_about(sums, count, rough_mean, 0, false);
-    const Statistics statistics = {rough_mean, mean_rest, inverse_deviation(mean_about(sums, count, rough_mean, mean_rest, true))};
+    const real rough_mean = mean_about(sums, count, 0, 0, false);
+    const real mean_rest = mean_about(sums, count, rough_mean, 0, false);
+    const real variance = mean_about(sums, count, rough_mean, mean_rest, true);
+    const Statistics statistics = {rough_mean, mean_rest, inverse_deviation(variance)};
     write_statistics(&args, element_at((Axes){.f = feature}), statistics);
     for (long i = 0; i < count; i++) {
         Axes at = unravel(i, pixels);

@@ -1,32 +1,46 @@
 // Depthwise and narrowly grouped convolution, with features across the lanes of a vector.
 //
-// A job is a box of output pixels and BLOCK_FEATURES features. It stages the box's input as a patch, and slides
-// each line of the filter along x over SLIDE_OUTPUTS pixels at a time. A vector holds whole groups.
+// A job is a box of output pixels and BLOCK_FEATURES features. Each line of the filter slides along x over
+// SLIDE_OUTPUTS pixels at a time. A vector holds whole groups. The box's input is staged as a patch; or it is read
+// IN_PLACE, which is faster for small filters, and then the padding is dealt with here.
 #include "jobs.h"
 #include "patch.h"
 #include "slide.h"
 
 // Each lane takes the same input channel of its own group.
 #define GROUP_LANE(lane) lane / GROUP_OUTPUTS * GROUP_INPUTS
-#define SLIDE_INPUT(position, v) spread_over_groups(LOAD(line + (position) * PIXEL_PITCH))
-#define SLIDE_WEIGHT(tap) LOAD(weights + (tap) * WIDTH)
 #define CHANNELS(features) ((ulong)(features) / GROUP_OUTPUTS * GROUP_INPUTS)
+
+#define SLIDE_INPUT(position, v) spread_over_groups(LOAD(pixel_at(line, columns, position, args->zeros)))
+#define SLIDE_WEIGHT(tap) LOAD(weights + (tap) * WIDTH)
+#define IS_PADDING LONG_MIN
 
 INLINE voperand spread_over_groups(voperand channels) {
     return __builtin_shufflevector(channels, channels, EACH_LANE(GROUP_LANE));
 }
 
-INLINE void convolve_pixels(const Args* args, global const operand* window, Axes first, int count) {
+// `columns`, if given, has each pixel's offset in a line.
+INLINE global const operand* pixel_at(global const operand* line, const long* columns, int position,
+                                      global const operand* zeros) {
+    if (!columns) return line + position * PIXEL_PITCH;
+    return columns[position] == IS_PADDING ? zeros : line + columns[position];
+}
+
+// `lines` has each line's offset from `window`.
+INLINE void convolve_pixels(const Args* args, global const operand* window, const long* lines, const long* columns,
+                            Axes first, int count) {
     const long features = args->output.size.f - first.f;
     global const operand* weights = args->lines + first.f * LINE_COUNT * SLIDE_TAPS;
     voperand sums[SLIDE_OUTPUTS][1] = {{0}};
     UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS * WIDTH) {
-        global const operand* line = window + args->line_offsets[i];
+        if (IN_PLACE && lines[i] == IS_PADDING) continue;
+        global const operand* line = window + (IN_PLACE ? lines[i] : args->line_offsets[i]);
         SLIDE(sums)
     }
     if (count >= SLIDE_OUTPUTS && features >= WIDTH) {
         const Terms terms = load_terms(args, features_from(first, WIDTH));
-        UNROLL for (int i = 0; i < SLIDE_OUTPUTS; i++, first.x++) finish(args, terms, features_from(first, WIDTH), CONVERT(SUM, sums[i][0]));
+        UNROLL for (int i = 0; i < SLIDE_OUTPUTS; i++, first.x++)
+            finish(args, terms, features_from(first, WIDTH), CONVERT(SUM, sums[i][0]));
         return;
     }
     voperand spilled[SLIDE_OUTPUTS];
@@ -35,29 +49,59 @@ INLINE void convolve_pixels(const Args* args, global const operand* window, Axes
         write_output(args, features_from(first, features), CONVERT(SUM, spilled[i]));
 }
 
+INLINE void convolve_features(const Args* args, global const operand* window, const long* lines, const long* columns,
+                              Axes first, int count, long features) {
+    for (long f = 0; f < features; f += WIDTH, first.f += WIDTH)
+        convolve_pixels(args, window + CHANNELS(f), lines, columns, first, count);
+}
+
 // `count` pixels along x from `first`. The last ones overlap those before.
 NO_INLINE void convolve_row(const Args* given, global const operand* window, Axes first, long count, long features) {
     RECEIVE_ARGS(given);
+#if IN_PLACE
+    const Tensor input = args->input;
+    long lines[LINE_COUNT], columns[SLIDE_SPAN];
+    for (int i = 0; i < LINE_COUNT; i++) {
+#define SOURCE_OF(axis, tap) \
+    source_index(first.axis * args->stride.axis - args->padding.axis + (tap) * args->dilation.axis, input.size.axis)
+        const long z = SOURCE_OF(z, i / args->weights.size.y), y = SOURCE_OF(y, i % args->weights.size.y);
+        lines[i] = (z | y) < 0 ? IS_PADDING : position(input, (Axes){first.b, first.f, z, y, 0});
+    }
+#endif
     for (long next = 0; next < count; next += SLIDE_OUTPUTS) {
         const long x = max(min(next, count - SLIDE_OUTPUTS), 0L);
-        for (long f = 0; f < features; f += WIDTH)
-            convolve_pixels(args, window + x * SLIDE_STRIDE * PIXEL_PITCH + CHANNELS(f),
-                            (Axes){first.b, first.f + f, first.z, first.y, first.x + x}, count - x);
+        const Axes at = {first.b, first.f, first.z, first.y, first.x + x};
+#if IN_PLACE
+        const long start = at.x * SLIDE_STRIDE - args->padding.x;
+        if (start >= 0 && start + SLIDE_SPAN <= input.size.x) {
+            convolve_features(args, window + start * PIXEL_PITCH, lines, 0, at, count - x, features);
+            continue;
+        }
+        NO_UNROLL for (int i = 0; i < SLIDE_SPAN; i++) {
+            const long source = source_index(start + i, input.size.x);
+            columns[i] = source < 0 ? IS_PADDING : source * PIXEL_PITCH;
+        }
+        convolve_features(args, window, lines, columns, at, count - x, features);
+#else
+        convolve_features(args, window + x * SLIDE_STRIDE * PIXEL_PITCH, 0, 0, at, count - x, features);
+#endif
     }
 }
 
 WORKER depthwise(PARAMETERS) {
     const Args args = ARGS;
-    global operand* patch = OWN(&args, patch);
     FOR_EACH_JOB(job, &args) {
         const Box box = box_at(&args, job);
-        const long begin = box.first.f * BLOCK_FEATURES, features = min((long)BLOCK_FEATURES, args.output.size.f - begin);
-        stage_patch(&args, box, CHANNELS(begin), CHANNELS(features), patch);
+        const long begin = box.first.f * BLOCK_FEATURES;
+        const long features = min((long)BLOCK_FEATURES, args.output.size.f - begin);
+        if (!IN_PLACE) stage_patch(&args, box, CHANNELS(begin), CHANNELS(features), OWN(&args, patch));
         for (long b = 0; b < box.size.b; b++)
             for (long z = 0; z < box.size.z; z++)
                 for (long y = 0; y < box.size.y; y++) {
                     const Axes first = {box.first.b + b, begin, box.first.z + z, box.first.y + y, box.first.x};
-                    convolve_row(&args, patch + window_offset(&args, b, z, y, 0), first, box.size.x, features);
+                    global const operand* window = IN_PLACE ? (global const operand*)args.input.data
+                                                            : OWN(&args, patch) + window_offset(&args, b, z, y, 0);
+                    convolve_row(&args, window, first, box.size.x, features);
                 }
     }
 }

@@ -30,7 +30,8 @@ INLINE int list_pixels(const Args* args, Box box, global Pixel* pixels) {
                 for (long x = 0; x < box.size.x; x++) {
                     const Axes at = {b, 0, z * spread.z, y * spread.y, x * spread.x};
                     const long target = IS_TRANSPOSING(args) ? result_offset(args, at) : position(args->output, at);
-                    pixels[count++] = (Pixel){(ulong)window_offset(args, b, z, y, x) / CHANNELS_PER_WORD, b, at.z, at.y, at.x, target};
+                    pixels[count++] = (Pixel){(ulong)window_offset(args, b, z, y, x) / CHANNELS_PER_WORD, b, at.z, at.y,
+                                              at.x, target};
                 }
     // The last tile is filled with repeats.
     for (int i = count; i < count + TILE_ROWS; i++) pixels[i] = pixels[count - 1];
@@ -48,16 +49,19 @@ INLINE bool is_output(const Args* args, Axes at) {
 // `first` is the box's first output for this phase and panel.
 INLINE void write_tile(const Args* args, const Tile* tile, global const Pixel* pixels, Axes first, long features) {
     if (features >= PANEL_WIDTH) {
+        const long corner = position(args->output, (Axes){first.b, 0, first.z, first.y, first.x});
         Terms terms[TILE_VECTORS];
-        UNROLL for (int v = 0; v < TILE_VECTORS; v++) terms[v] = load_terms(args, features_from((Axes){.f = first.f + v * WIDTH}, WIDTH));
+        UNROLL for (int v = 0; v < TILE_VECTORS; v++)
+            terms[v] = load_terms(args, features_from((Axes){.f = first.f + v * WIDTH}, WIDTH));
         UNROLL for (int row = 0; row < TILE_ROWS; row++) {
             Axes at = output_of(first, pixels + row);
             if (!is_output(args, at)) continue;
             // The pixel's place in the output is already known.
             Args placed = *args;
-            placed.output.data += (position(args->output, (Axes){first.b, 0, first.z, first.y, first.x}) + pixels[row].target) * ELEMENT_BYTES(args->output);
+            placed.output.data += (corner + pixels[row].target) * ELEMENT_BYTES(args->output);
             placed.output.pitch = (Axes){.f = args->output.pitch.f};
-            UNROLL for (int v = 0; v < TILE_VECTORS; v++, at.f += WIDTH) finish(&placed, terms[v], features_from(at, WIDTH), tile->sums[row][v]);
+            UNROLL for (int v = 0; v < TILE_VECTORS; v++, at.f += WIDTH)
+                finish(&placed, terms[v], features_from(at, WIDTH), tile->sums[row][v]);
         }
         return;
     }
@@ -114,8 +118,8 @@ WORKER direct(PARAMETERS) {
         const long begin = box.first.f % args.jobs_per_group * args.job_features;
         const long end = min(begin + args.job_features, args.group_outputs);
 #if IN_PLACE
-        const Axes corner = {box.first.b, group * args.group_inputs, box.first.z * args.stride.z, box.first.y * args.stride.y,
-                             box.first.x * args.stride.x};
+        const Axes corner = {box.first.b, group * args.group_inputs, box.first.z * args.stride.z,
+                             box.first.y * args.stride.y, box.first.x * args.stride.x};
         global const word* patch = (global const word*)from_position(args.input, corner).data;
 #else
         global const word* patch = (global const word*)OWN(&args, patch);
@@ -127,7 +131,8 @@ WORKER direct(PARAMETERS) {
             const Axes first = {box.first.b, group * args.group_outputs + block, box.first.z * args.spread.z,
                                 box.first.y * args.spread.y, box.first.x * args.spread.x};
             const long panel = group * panels_per_group(&args) + block / PANEL_WIDTH;
-            convolve_block(&args, patch, pixels, count, first, features, args.panels + panel * args.panel_vectors, OWN(&args, results));
+            convolve_block(&args, patch, pixels, count, first, features, args.panels + panel * args.panel_vectors,
+                           OWN(&args, results));
             if (IS_TRANSPOSING(&args)) write_results(&args, box, first, features);
         }
     }

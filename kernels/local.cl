@@ -7,6 +7,9 @@
 #include "jobs.h"
 #include "convolution.h"
 
+#define SOURCE(axis, output) \
+    source_index((output) * args->stride.axis - args->padding.axis + axis * args->dilation.axis, size.axis)
+
 INLINE void stage_windows(const Args* args, Axes first, long images, long positions, global real* windows) {
     const Axes filter = filter_size(args), size = args->input.size;
     const long taps = args->taps;
@@ -15,12 +18,11 @@ INLINE void stage_windows(const Args* args, Axes first, long images, long positi
             for (long z = 0, tap = 0; z < filter.z; z++)
                 for (long y = 0; y < filter.y; y++)
                     for (long x = 0; x < filter.x; x++, tap++) {
-                        Axes at = {first.b + b, first.f * args->group_inputs + channel,
-                                   source_index(first.z * args->stride.z - args->padding.z + z * args->dilation.z, size.z),
-                                   source_index(first.y * args->stride.y - args->padding.y + y * args->dilation.y, size.y)};
+                        Axes at = {first.b + b, first.f * args->group_inputs + channel, SOURCE(z, first.z),
+                                   SOURCE(y, first.y)};
                         global real* to = windows + (FLIP ? taps - 1 - tap : tap);
                         for (long i = 0; i < positions; i++) {
-                            at.x = source_index((first.x + i) * args->stride.x - args->padding.x + x * args->dilation.x, size.x);
+                            at.x = SOURCE(x, first.x + i);
                             to[i * taps] = (at.z | at.y | at.x) < 0 ? 0 : read_input(args, element_at(at)).s0;
                         }
                     }
@@ -35,7 +37,8 @@ INLINE void multiply_rows(const Args* args, Axes first, long features, long imag
         vreal sums[TILE_IMAGES][TILE_FEATURES] = {{0}};
         for (long channel = 0; channel < args->group_inputs; channel++)
             UNROLL for (int f = 0; f < TILE_FEATURES; f++) {
-                const Axes at = {first.f + min((long)f, features - 1), channel, first.z, first.y, first.x * args->taps + i};
+                const Axes at = {first.f + min((long)f, features - 1), channel, first.z, first.y,
+                                 first.x * args->taps + i};
                 const vreal weights = read_reals(args->filters, pixels_from(at, 1, count));
                 const long next_tile = position(args->filters, at) + TILE_FEATURES * args->filters.pitch.b;
                 __builtin_prefetch(args->filters.data + next_tile * ELEMENT_BYTES(args->filters), 0, 2);
@@ -64,7 +67,8 @@ WORKER local_filters(PARAMETERS) {
     FOR_EACH_JOB(job, &args) {
         Axes first = unravel(job, args.boxes);  // its f is the group
         first.b *= args.box.b, first.x *= args.box.x;
-        const long images = min(args.box.b, args.output.size.b - first.b), positions = min(args.box.x, args.output.size.x - first.x);
+        const long images = min(args.box.b, args.output.size.b - first.b);
+        const long positions = min(args.box.x, args.output.size.x - first.x);
         stage_windows(&args, first, images, positions, windows);
         for (long f = 0; f < args.group_outputs; f += TILE_FEATURES)
             for (long b = 0; b < images; b += TILE_IMAGES) {

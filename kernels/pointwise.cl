@@ -24,19 +24,22 @@ NO_INLINE void stage_panels(const Args* given, Axes first, long pixels, global r
 // A tile that overhangs the features repeats the last one.
 NO_INLINE void multiply_features(const Args* given, global const real* panels, Axes first, long pixels, long end) {
     RECEIVE_ARGS(given);
+    global const real* weights = (global const real*)args->weights.data;
     for (; first.f < end; first.f += TILE_ROWS)
         for (long next = 0; next < pixels; next += PANEL_WIDTH) {
             global const real* filters[TILE_ROWS];
             UNROLL for (int row = 0; row < TILE_ROWS; row++)
-                filters[row] = (global const real*)args->weights.data + min(first.f + row, end - 1) * args->weights.pitch.b;
+                filters[row] = weights + min(first.f + row, end - 1) * args->weights.pitch.b;
             Tile tile = zero_tile();
-            multiply_tile(&tile, TILE_ROWS, filters, 0, (global const vreal*)(panels + next * args->group_inputs), args->group_inputs, 0, 0);
-#define TILE_RUN(row, v, count) \
-    pixels_from((Axes){.b = first.b, .f = first.f + (row), .x = first.x + panel_start(next, pixels) + (v) * WIDTH}, 1, count)
+            multiply_tile(&tile, TILE_ROWS, filters, 0, (global const vreal*)(panels + next * args->group_inputs),
+                          args->group_inputs, 0, 0);
+            const long x = first.x + panel_start(next, pixels);
+#define TILE_RUN(row, v, count) pixels_from((Axes){.b = first.b, .f = first.f + (row), .x = x + (v) * WIDTH}, 1, count)
             if (pixels >= PANEL_WIDTH && first.f + TILE_ROWS <= end) {
                 UNROLL for (int row = 0; row < TILE_ROWS; row++) {
                     const Terms terms = load_terms(args, TILE_RUN(row, 0, WIDTH));
-                    UNROLL for (int v = 0; v < TILE_VECTORS; v++) finish(args, terms, TILE_RUN(row, v, WIDTH), tile.sums[row][v]);
+                    UNROLL for (int v = 0; v < TILE_VECTORS; v++)
+                        finish(args, terms, TILE_RUN(row, v, WIDTH), tile.sums[row][v]);
                 }
                 continue;
             }
@@ -54,10 +57,11 @@ WORKER pointwise(PARAMETERS) {
         const Axes at = unravel(job, (Axes){args.output.size.b, args.groups, 1, args.feature_jobs, args.pixel_jobs});
         // Jobs share out whole panels, and the last one also takes what is left over.
         const long whole = args.output.size.x / PANEL_WIDTH, x = at.x * whole / args.pixel_jobs * PANEL_WIDTH;
-        const long pixels = (at.x + 1 < args.pixel_jobs ? (at.x + 1) * whole / args.pixel_jobs * PANEL_WIDTH : args.output.size.x) - x;
+        const long next_x = (at.x + 1) * whole / args.pixel_jobs * PANEL_WIDTH;
+        const long pixels = (at.x + 1 < args.pixel_jobs ? next_x : args.output.size.x) - x;
         const long begin = at.y * args.job_features, end = min(begin + args.job_features, args.group_outputs);
         stage_panels(&args, (Axes){.b = at.b, .f = at.f * args.group_inputs, .x = x}, pixels, OWN(&args, panels));
-        multiply_features(&args, OWN(&args, panels), (Axes){.b = at.b, .f = at.f * args.group_outputs + begin, .x = x}, pixels,
-                          at.f * args.group_outputs + end);
+        multiply_features(&args, OWN(&args, panels), (Axes){.b = at.b, .f = at.f * args.group_outputs + begin, .x = x},
+                          pixels, at.f * args.group_outputs + end);
     }
 }

@@ -18,8 +18,8 @@ INLINE void stage_plane(const Args* args, Axes first, int rows, int count, globa
         const Range kept = start.y < 0 ? (Range){0, 0} : inside;
         stage_padding(args, start, STRIDE_X, 0, kept.begin, 1, to, 1);
         if (kept.begin < kept.end)
-            stage_run(args, (Axes){start.b, start.f, start.z, start.y, start.x + inside.begin * STRIDE_X}, AXIS_X, STRIDE_X,
-                      inside.end - inside.begin, to + inside.begin);
+            stage_run(args, (Axes){start.b, start.f, start.z, start.y, start.x + inside.begin * STRIDE_X}, AXIS_X,
+                      STRIDE_X, inside.end - inside.begin, to + inside.begin);
         stage_padding(args, start, STRIDE_X, kept.end, count, 1, to, 1);
     }
 }
@@ -46,14 +46,16 @@ INLINE void convolve_tile(const Args* args, Terms terms, global const operand* w
         global const operand* line = window + args->line_offsets[i];
         SLIDE(sums)
     }
-#define TILE_RUN(row, v, count) pixels_from((Axes){first.b, first.f, first.z, first.y + (row), first.x + (v) * WIDTH}, 1, count)
+#define TILE_RUN(row, v, count) \
+    pixels_from((Axes){first.b, first.f, first.z, first.y + (row), first.x + (v) * WIDTH}, 1, count)
     if (rows >= SLIDE_OUTPUTS && pixels >= TILE_PIXELS) {
         UNROLL for (int row = 0; row < SLIDE_OUTPUTS; row++) UNROLL for (int v = 0; v < SLIDE_VECTORS; v++)
             finish(args, terms, TILE_RUN(row, v, WIDTH), CONVERT(SUM, sums[row][v]));
         return;
     }
     voperand spilled[SLIDE_OUTPUTS][SLIDE_VECTORS];
-    UNROLL for (int row = 0; row < SLIDE_OUTPUTS; row++) UNROLL for (int v = 0; v < SLIDE_VECTORS; v++) spilled[row][v] = sums[row][v];
+    UNROLL for (int row = 0; row < SLIDE_OUTPUTS; row++)
+        UNROLL for (int v = 0; v < SLIDE_VECTORS; v++) spilled[row][v] = sums[row][v];
     NO_UNROLL for (int row = 0; row < min(rows, SLIDE_OUTPUTS); row++)
         NO_UNROLL for (int v = 0; v < SLIDE_VECTORS && v * WIDTH < pixels; v++)
             finish(args, terms, TILE_RUN(row, v, pixels - v * WIDTH), CONVERT(SUM, spilled[row][v]));
@@ -78,7 +80,8 @@ WORKER stencil(PARAMETERS) {
         Axes corner = unravel(job, args.boxes);
         corner.y *= args.box.y, corner.x *= args.box.x;
         const long group = corner.f;
-        const int rows = min(args.box.y, args.output.size.y - corner.y), pixels = min(args.box.x, args.output.size.x - corner.x);
+        const int rows = min(args.box.y, args.output.size.y - corner.y);
+        const int pixels = min(args.box.x, args.output.size.x - corner.x);
         stage_planes(&args, corner, rows, pixels, OWN(&args, patch));
         for (corner.f = group * args.group_outputs; corner.f < (group + 1) * args.group_outputs; corner.f++)
             convolve_plane(&args, OWN(&args, patch), corner, rows, pixels);

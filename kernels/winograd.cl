@@ -27,7 +27,8 @@ INLINE void transform_strips(const Args* args, Job job, global const Strip* stri
 }
 
 INLINE void multiply_panel(const Args* args, Job job, long panel) {
-    const long depth = piece_depth(args), rank = (job.group * args->phase_count + job.phase) * panels_per_group(args) + panel;
+    const long depth = piece_depth(args);
+    const long rank = (job.group * args->phase_count + job.phase) * panels_per_group(args) + panel;
     WeightSums sums;
     if (!KEEPS_WEIGHTS) clear_weight_sums(&sums);
     for (long first = 0; first < depth; first += CHUNK) {
@@ -38,8 +39,8 @@ INLINE void multiply_panel(const Args* args, Job job, long panel) {
         global vword* weights = (global vword*)OWN(args, transformed);
         transform_weights(args, job.group, job.phase, panel, first, end, weights, &sums);
 #endif
-        multiply_chunk(OWN(args, spectra) + first / CHUNK * POINTS * args->point_pitch, args->point_pitch, job.tiles, weights,
-                       end - first, first == 0, (global vaccum*)OWN(args, products));
+        multiply_chunk(OWN(args, spectra) + first / CHUNK * POINTS * args->point_pitch, args->point_pitch, job.tiles,
+                       weights, end - first, first == 0, (global vaccum*)OWN(args, products));
     }
 
 #if GUARDED && KEEPS_WEIGHTS

@@ -26,19 +26,24 @@ class ConvBn(ks.Kernel):
         pitch = ks.round_up(output.features, width)
         pads = ((0, 0), (0, pitch - output.features), *[(0, 0)] * len(output.space))
         sums = ks.TensorDesc.padded(real, output.shape, ks.Layout.channels_last(output.rank), pads)
+        # An output that has just that form can hold the sums, which halves the memory that is touched.
+        buffer = "output" if output == sums and pitch == output.features else "sums"
         by_pixel = ks.TensorDesc(real, (1, output.features, pixels), ks.Layout.BYXF, (0, 1, pitch))
 
         block_pixels = even_part(pixels, min(_BLOCK_PIXELS, pixels // device.compute_units), width)
         blocks = ks.ceil_div(pixels, block_pixels)
         arguments = params.arguments()
         arguments |= {
-            "sums": ks.Operand("sums", by_pixel),
+            "sums": ks.Operand(buffer, by_pixel),
             "moments": ks.Pointer("moments", "VECTOR(REAL)"),
             "block_pixels": block_pixels,
         }
         plan = ks.Plan(
-            [ks.Delegate(params.bare_conv(sums), {"output": "sums"})],
-            scratch={"sums": pixels * pitch * real.size, "moments": 3 * blocks * pitch * real.size},
+            [ks.Delegate(params.bare_conv(sums), {"output": buffer})],
+            scratch={
+                "sums": (buffer == "sums") * pixels * pitch * real.size,
+                "moments": 3 * blocks * pitch * real.size,
+            },
         )
         source, scratch = built_in_source("conv_bn.cl"), {"merged": (real.c_name, 3 * pitch)}
         for entry in "measure", "normalize_outputs":

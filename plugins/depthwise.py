@@ -1,11 +1,14 @@
 """Depthwise convolution with features across the lanes: for channels-last and blocked data, float or int8."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 import selector_core as ks
 
-from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
+from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part
 from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch
 from .support.slide import (
@@ -18,6 +21,7 @@ from .support.slide import (
     slide_cycles,
 )
 
+_MOST_TAPS_IN_PLACE = 49
 _FEATURES_INNERMOST = [
     ks.Layout.BYXF,
     ks.Layout.BZYXF,
@@ -40,80 +44,100 @@ class Depthwise(ks.Kernel):
     )
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
-        inputs, outputs, width = (
-            params.group_inputs,
-            params.group_outputs,
-            device.vector_width(params.real_type),
-        )
+        inputs, outputs, width = params.group_inputs, params.group_outputs, device.vector_width(params.real_type)
         if width % outputs or inputs > outputs:
             return f"needs groups that divide a vector of {width} and do not narrow, got {inputs} to {outputs} features"
         return None
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
-        width, pixels = device.vector_width(params.real_type), params.output.size // params.output.features
-        for outputs in 7, 8:
-            for block in sorted({even_part(params.output.features, most, width) for most in (2 * width, 64, 256)}):
-                for box_pixels in sorted({min(size, pixels) for size in (56, 224, 896)}):
-                    variant = {"outputs": outputs, "block_features": block, "box_pixels": box_pixels}
-                    if _patch(params, device, variant).length * params.sum_type.size <= LARGEST_SCRATCH_BYTES:
-                        yield variant
+        width, features = device.vector_width(params.real_type), params.output.features
+        blocks = sorted({even_part(features, most, width) for most in (2 * width, 64, 256)})
+        sizes = sorted({min(size, params.output.size // features) for size in (56, 224, 896)})
+        for outputs, block, box_pixels in itertools.product((7, 8), blocks, sizes):
+            variant = {"outputs": outputs, "block_features": block, "box_pixels": box_pixels, "in_place": 0}
+            if _Blocking(params, device, variant).patch_bytes <= LARGEST_SCRATCH_BYTES:
+                yield variant
+            if block == blocks[-1] and _can_read_in_place(params, width, outputs):
+                yield variant | {"in_place": 1}
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
-        patch, width = _patch(params, device, variant), device.vector_width(params.real_type)
-        outputs, block, x = variant["outputs"], variant["block_features"], patch.axes[2]
-        taps = _sliding_taps(params, patch, outputs)
-        lines = params.group_inputs * params.taps // taps
-        finishing = outputs * (0.26 + 6.1 * params.is_integer) + 1.1
-        sliding = lines * slide_cycles(params, outputs, 1, taps, x.pixel_step) + finishing
-        feature_jobs = ks.ceil_div(params.output.features, block)
-        features = params.output.features / feature_jobs
-        channels = math.ceil(features * params.group_inputs / params.group_outputs)
-        staging = patch.rows * moving_cycles(params.input, width, channels, x.stretch, x.source_step)
-        # Taking a part of each pixel's features defeats the hardware's prefetching.
-        staging += (feature_jobs > 1) * patch.rows * x.stretch * 20
-        patch_bytes = patch.length * params.sum_type.size
-        spills = 1 + 0.045 * (patch_bytes > 32 << 10) + 0.23 * min(patch_bytes / device.cache_bytes, 2)
-        rows, tiles = (
-            math.prod(patch.space[:3]) / math.prod(patch.boxes[:3]),
-            ks.ceil_div(patch.space[3], outputs) / patch.boxes[3],
-        )
-        cycles = (rows * tiles * math.ceil(features / width) * sliding + 0.39 * staging) * spills + 290
-        if params.output.features % width:  # the last vector is stored lane by lane
-            cycles += rows * tiles * outputs * 12 / feature_jobs
-        return worker_seconds(device, params, math.prod(patch.boxes) * feature_jobs, cycles)
+        blocking = _Blocking(params, device, variant)
+        return worker_seconds(device, params, blocking.jobs, blocking.job_cycles(params, device))
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
-        patch, width = _patch(params, device, variant), device.vector_width(params.real_type)
-        outputs, block = variant["outputs"], variant["block_features"]
-        taps = _sliding_taps(params, patch, outputs)
+        blocking = _Blocking(params, device, variant)
+        patch, width, taps = blocking.patch, blocking.width, blocking.sliding_taps
         [(_, all_taps)] = patch.phases()
         offsets = [offset + channel for channel in range(params.group_inputs) for offset, _ in all_taps[::taps]]
-        feature_jobs = ks.ceil_div(params.output.features, block)
         constants = {
             **params.constants(width),
-            **slide_constants(params, outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1]),
+            **slide_constants(params, blocking.outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1]),
             "GROUP_INPUTS": params.group_inputs,
             "GROUP_OUTPUTS": params.group_outputs,
-            "BLOCK_FEATURES": block,
+            "BLOCK_FEATURES": variant["block_features"],
             "PIXEL_PITCH": patch.pitches[-1],
+            "IN_PLACE": blocking.is_in_place,
         }
-        arguments = params.arguments() | patch.arguments(feature_jobs) | LINE_ARGUMENTS
-        scratch = {"patch": (operand_type(params).c_name, patch.length + 2 * width)}
-        jobs = math.prod(patch.boxes) * feature_jobs
-        launch = worker_plan(built_in_source("depthwise.cl"), device, params, jobs, constants, arguments, scratch)
-        return lines_packing(params, device, width, along_y=False) + lines_table(offsets) + launch
+        arguments = params.arguments() | patch.arguments(blocking.feature_jobs) | LINE_ARGUMENTS
+        arguments["zeros"] = ks.Pointer("zeros", "OPERAND")
+        scratch = {"patch": (operand_type(params).c_name, 0 if blocking.is_in_place else patch.length + 2 * width)}
+        launch = worker_plan(
+            built_in_source("depthwise.cl"), device, params, blocking.jobs, constants, arguments, scratch
+        )
+        zeros = ks.Plan([], tables={"zeros": np.zeros(width, operand_type(params).numpy)})
+        return lines_packing(params, device, width, along_y=False) + lines_table(offsets) + zeros + launch
 
 
-def _patch(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> Patch:
-    channels = variant["block_features"] // params.group_outputs * params.group_inputs
-    pitch = ks.round_up(channels, device.vector_width(params.real_type))
-    return Patch.holding(params, variant["box_pixels"], pitch, x_multiple=variant["outputs"])
+class _Blocking:
+    """How a variant divides a problem into jobs."""
+
+    def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
+        self.width, self.outputs = device.vector_width(params.real_type), variant["outputs"]
+        channels = variant["block_features"] // params.group_outputs * params.group_inputs
+        self.patch = Patch.holding(params, variant["box_pixels"], ks.round_up(channels, self.width), self.outputs)
+        self.is_in_place = bool(variant["in_place"])
+        if self.is_in_place:
+            self.patch.use_in_place(params)
+        self.patch_bytes = 0 if self.is_in_place else self.patch.length * params.sum_type.size
+        self.feature_jobs = ks.ceil_div(params.output.features, variant["block_features"])
+        self.jobs = math.prod(self.patch.boxes) * self.feature_jobs
+        # A whole row of the filter slides, unless its taps share no pixels or reach too far.
+        x, taps = self.patch.axes[2], params.kernel_size[-1]
+        self.sliding_taps = (
+            taps if x.copies == 1 and can_slide(self.outputs, taps, x.pixel_step, params.dilation[-1]) else 1
+        )
+
+    def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
+        patch, outputs, x = self.patch, self.outputs, self.patch.axes[2]
+        lines = params.group_inputs * params.taps // self.sliding_taps
+        sliding = (
+            lines * slide_cycles(params, outputs, 1, self.sliding_taps, x.pixel_step) * (1 + 0.15 * self.is_in_place)
+        )
+        finishing = outputs * (0.3 + 6 * params.is_integer) + 1
+        features = params.output.features / self.feature_jobs
+        rows = math.prod(patch.space[:3]) / math.prod(patch.boxes[:3])
+        tiles = rows * ks.ceil_div(patch.space[3], outputs) / patch.boxes[3]
+        cycles = tiles * math.ceil(features / self.width) * (sliding + finishing) + 60 * rows * self.is_in_place
+        if params.output.features % self.width:  # the last vector is stored in parts
+            cycles += tiles * outputs * 12 / self.feature_jobs
+
+        channels = math.ceil(features * params.group_inputs / params.group_outputs)
+        cycles += 0.4 * patch.rows * moving_cycles(params.input, self.width, channels, x.stretch, x.source_step)
+        # Taking a part of each pixel's features defeats the hardware's prefetching.
+        cycles += (self.feature_jobs > 1) * patch.rows * x.stretch * 8
+        spills = 0.045 * (self.patch_bytes > 32 << 10) + 0.23 * min(self.patch_bytes / device.cache_bytes, 2)
+        return cycles * (1 + spills) + 290
 
 
-def _sliding_taps(params: ks.ConvParams, patch: Patch, outputs: int) -> int:
-    """A whole row of the filter, or 1 where its taps share no pixels or reach too far."""
-    x, taps = patch.axes[2], in_3d(params.kernel_size)[2]
-    return taps if x.copies == 1 and can_slide(outputs, taps, x.pixel_step, params.dilation[-1]) else 1
+def _can_read_in_place(params: ks.ConvParams, width: int, outputs: int) -> bool:
+    x = params.input
+    return (
+        (x.unit_axis, x.layout.feature_block, x.dtype) == (1, 1, params.sum_type)
+        and (params.group_outputs, x.features % width) == (1, 0)
+        and params.taps <= _MOST_TAPS_IN_PLACE
+        and len(x.span) < 2**31
+        and can_slide(outputs, params.kernel_size[-1], params.stride[-1], params.dilation[-1])
+    )
 
 
 @ks.hookimpl

@@ -13,6 +13,7 @@ from .support.tile import RegisterTile, staged_form
 from .support.tiling import Tiling, axis_choices
 
 _TILINGS_OFFERED = 6
+_LEAST_GAIN_SECONDS = 20e-6  # to be worth its longer compile, and its rounding where a direct sum would be exact
 
 
 class Winograd(ks.Kernel):
@@ -54,7 +55,7 @@ class Winograd(ks.Kernel):
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        return worker_seconds(device, params, blocking.jobs, blocking.job_cycles(params, device))
+        return worker_seconds(device, params, blocking.jobs, blocking.job_cycles(params, device)) + _LEAST_GAIN_SECONDS
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)

@@ -10,10 +10,12 @@ from typing import ClassVar, Self
 from . import geometry
 from .epilogue import Epilogue, Quantized
 from .key import Feature
-from .line import Fields, read_sizes, write_line, write_sizes, write_tensor
+from .line import Fields, read_size, read_sizes, write_line, write_sizes, write_tensor
 from .params import Params, check_output
 from .plan import Argument, Constant, Operand
 from .tensors import DType, Pads, Shape, TensorDesc
+
+OPERAND_TYPES = tuple(dtype for dtype in DType if dtype is not DType.I32)
 
 
 @dataclass(frozen=True)
@@ -253,7 +255,7 @@ class ConvParams(Params):
             padding=fields.take("padding", _read_padding, None) or 0,
             dilation=fields.sizes("dilation", 1),
             output_padding=fields.sizes("output_padding", 0),
-            groups=fields.take("groups", int, 1),
+            groups=fields.take("groups", read_size, 1),
             padding_mode=fields.take("padding_mode", str, "zeros"),
             **{flag: fields.flag(flag) for flag in _FLAGS},
         )
@@ -294,9 +296,8 @@ def _check_operands(x: TensorDesc, w: TensorDesc, groups: int, transposed: bool,
         raise ValueError(f"w has layout {w.layout}; expected a plain array")
     if 0 in x.space:
         raise ValueError(f"x has size {x.space}; expected no empty axis but the batch")
-    for name, tensor in ("x", x), ("w", w):
-        if tensor.dtype is DType.I32:
-            raise TypeError(f"{name} has type int32; expected float16, float32, float64, int8 or uint8")
+    DType.of(x.dtype, "x", OPERAND_TYPES)
+    DType.of(w.dtype, "w", OPERAND_TYPES)
     if w.shape[0] % groups:
         raise ValueError(f"groups is {groups}; expected a divisor of {w.shape[0]}, as w has shape {w.shape}")
     if x.features != (channels := w.shape[0] if transposed else w.shape[1] * groups):

@@ -74,6 +74,9 @@ class ParamsKey:
         for name, members in vars(self).items():
             # Iterating splits a combination of flags into single ones.
             singles = [single for member in members for single in _singles(member)]
+            expected = DType if name.endswith("types") else Layout if name.endswith("layouts") else enum.Flag
+            if wrong := [single for single in singles if not isinstance(single, expected)]:
+                raise TypeError(f"{name} holds {wrong[0]!r}; expected members of {expected.__name__}")
             object.__setattr__(self, name, frozenset(singles))
 
     def missing(self, required: ParamsKey, device_features: DeviceFeature) -> list[str]:

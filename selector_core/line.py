@@ -42,6 +42,12 @@ def write_tensor(tensor: TensorDesc, like: TensorDesc | None = None) -> str:
     return ":".join(part for part in parts if part)
 
 
+def read_size(text: str) -> int:
+    if not re.fullmatch(r"\d{1,18}", text):
+        raise ValueError("expected a whole number")
+    return int(text)
+
+
 def read_sizes(text: str) -> Shape:
     if not re.fullmatch(r"\d{1,18}([x,]\d{1,18})*", text):
         raise ValueError("expected whole numbers joined by x, such as 3x3")
@@ -60,7 +66,7 @@ def read_tensor(text: str, like: TensorDesc | None = None) -> TensorDesc:
         elif re.fullmatch(r"o\d{1,18}", part):
             offset = int(part[1:])
         elif re.fullmatch(r"[a-z]+\d+", part):
-            dtype = DType.of(part, "it")
+            dtype = _read_type(part)
         else:
             layout = Layout.of(part)
     if shape is None:
@@ -71,6 +77,13 @@ def read_tensor(text: str, like: TensorDesc | None = None) -> TensorDesc:
         keeps_layout = like is None or layout is not like.layout or like.rank == len(shape)
         return replace(TensorDesc.dense(dtype, shape, layout if keeps_layout else None), offset=offset)
     return TensorDesc.with_pitches(dtype, shape, layout or Layout.planar(len(shape)), pitches, offset)
+
+
+def _read_type(text: str) -> DType:
+    for dtype in DType:
+        if text in (str(dtype), dtype.numpy.name):
+            return dtype
+    raise ValueError(f"it has type {text}; expected {', '.join(map(str, DType))}")
 
 
 class Fields:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.resources
 import math
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -81,6 +82,13 @@ class Launch:
     arguments: Mapping[str, Argument] = field(default_factory=dict)
     kernel: str = ""  # the plugin that planned it, filled in by selection
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.source, Source):
+            raise TypeError(f"source is a {type(self.source).__name__}; expected a Source, as read_source gives")
+        for name in "global_size", "local_size":
+            if (sizes := getattr(self, name)) is not None:
+                object.__setattr__(self, name, tuple(map(operator.index, sizes)))
+
     def renamed(self, buffers: Mapping[str, str]) -> Launch:
         arguments = {
             name: replace(value, buffer=buffers.get(value.buffer, value.buffer))
@@ -116,6 +124,16 @@ class Plan:
     tables: Mapping[str, np.ndarray] = field(default_factory=dict)  # read-only data from the planner
     packing: Sequence[Launch] = ()  # runs once for a set of weights, and fills `packed`
     packed: Mapping[str, int] = field(default_factory=dict)  # bytes that last as long as the weights
+
+    def __post_init__(self) -> None:
+        for name, nbytes in {**self.scratch, **self.packed}.items():
+            if not isinstance(nbytes, int | np.integer) or nbytes < 0:
+                raise TypeError(f"the buffer {name!r} has size {nbytes!r}; expected a whole number of bytes")
+        for name, table in self.tables.items():
+            if not isinstance(table, np.ndarray):
+                raise TypeError(f"the table {name!r} is a {type(table).__name__}; expected a NumPy array")
+        if unknown := set(self.cleared) - set(self.scratch):
+            raise ValueError(f"cleared names {sorted(unknown)}; expected only scratch buffers")
 
     @property
     def launches(self) -> list[Launch]:

@@ -65,8 +65,9 @@ class Registry:
             for operation in operations:
                 if self.operations.setdefault(operation.name, operation) is not operation:
                     raise ValueError(f"the operation name {operation.name!r} is taken")
-        except Exception as error:
-            self._set_aside(BrokenPlugin(name, package, error))
+        except (Exception, SystemExit) as error:
+            failure = error if isinstance(error, Exception) else ImportError(f"it exits when imported: {error}")
+            self._set_aside(BrokenPlugin(name, package, failure))
             return
         self.runtimes += runtimes
         for kernel in kernels:
@@ -79,14 +80,25 @@ class Registry:
         if not isinstance(kernel, Kernel):
             raise TypeError(f"register_kernels returned {kernel!r}; expected instances of Kernel")
         if kernel.api_version != PLUGIN_API_VERSION:
-            raise ValueError(f"it is for plugin API {kernel.api_version}; this is API {PLUGIN_API_VERSION}")
+            raise ValueError(f"it is for plugin API {kernel.api_version!r}; this is API {PLUGIN_API_VERSION}")
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", kernel.name):
             raise ValueError(f"its name is {kernel.name!r}; expected a letter, then letters, digits, _ and -")
         if not isinstance(kernel.key, ParamsKey):
             raise TypeError(f"its key is {kernel.key!r}; expected a ParamsKey")
+        if isinstance(kernel.examples, str):
+            raise TypeError("its examples are one string; expected a list of problem lines")
         self.check_name_is_free(kernel.name)
         self.kernels[kernel.name] = kernel
         self.packages[kernel.name] = package
+
+    def drop_orphans(self) -> None:
+        """Set aside the kernels of operations that no plugin has registered."""
+        for name, kernel in list(self.kernels.items()):
+            try:
+                self.operation(kernel.operation)
+            except ValueError as error:
+                del self.kernels[name]
+                self._set_aside(BrokenPlugin(name, self.packages.pop(name), error))
 
     def spelling(self, name: str) -> str:
         """A name as its plugin spells it, since users may type it in any letter case."""
@@ -134,4 +146,5 @@ def installed() -> Registry:
     # A fixed order settles who keeps a contested name: installing a package never displaces a built-in.
     for package, point in sorted(by_package, key=lambda item: (item[0] != _OWN_PACKAGE, item[0], item[1].name)):
         registry.load(point.name, package, point.load)
+    registry.drop_orphans()
     return registry

@@ -48,9 +48,10 @@ class Report:
         """The chosen candidate. Without one this raises: a forced plugin's own error, or the refusals."""
         if self.chosen is not None:
             return self.candidates[0]
-        for candidate in self.candidates:
-            if candidate.name in self.forced and candidate.error:
-                raise candidate.error
+        for name in self.forced:
+            # A plugin that was refused a name comes after the name's owner.
+            if error := next(candidate.error for candidate in self.candidates if candidate.name == name):
+                raise error
         raise UnsupportedError(self)
 
     def rows(self) -> list[tuple[str, str, str, str]]:

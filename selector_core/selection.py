@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -153,6 +154,15 @@ def refusal(kernel: Kernel, params: Params, device: DeviceInfo) -> str | None:
     return reason
 
 
+def offered_variants(kernel: Kernel, params: Params, device: DeviceInfo) -> list[Variant]:
+    """As plain whole numbers by name, which is what a tuning file can hold."""
+    variants = list(kernel.variants(params, device))
+    try:
+        return [{str(name): operator.index(value) for name, value in variant.items()} for variant in variants]
+    except (TypeError, AttributeError):
+        raise TypeError(f"variants returned {variants}; expected a list of dicts of whole numbers") from None
+
+
 def ranked_variants(kernel: Kernel, params: Params, device: DeviceInfo) -> list[Variant]:
     """Cheapest first, and in the kernel's own order where costs tie."""
 
@@ -161,7 +171,7 @@ def ranked_variants(kernel: Kernel, params: Params, device: DeviceInfo) -> list[
             raise ValueError(f"cost returned {seconds}; expected seconds")
         return seconds
 
-    return sorted(kernel.variants(params, device), key=cost)
+    return sorted(offered_variants(kernel, params, device), key=cost)
 
 
 def _passed_over(candidate: Candidate, winner: Candidate) -> Candidate:
@@ -184,4 +194,4 @@ def _names(names: str | Iterable[str] | None, argument: str) -> tuple[str, ...]:
     items = names.split(",") if isinstance(names, str) else list(names) if isinstance(names, Iterable) else [names]
     if not all(isinstance(item, str) for item in items):
         raise TypeError(f"{argument} is {names!r}; expected a kernel's name or a list of names")
-    return tuple(installed().spelling(item) for item in items if item.strip())
+    return tuple(dict.fromkeys(installed().spelling(item) for item in items if item.strip()))

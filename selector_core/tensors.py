@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,14 +44,17 @@ class DType(enum.Enum):
         return self.name.lower()
 
     @classmethod
-    def of(cls, dtype: Any, argument: str = "dtype") -> DType:
-        """The member for a NumPy or torch type, or for a name such as "f16" or "float16"."""
-        name = getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or str(dtype)
-        name = name.strip().lower().removeprefix("torch.")
-        for member in cls:
-            if name in (str(member), member.numpy.name):
+    def of(cls, dtype: Any, argument: str = "dtype", allowed: Iterable[DType] = ()) -> DType:
+        """The member for a torch type or for anything that NumPy takes as one. To NumPy, "i8" is int64."""
+        if isinstance(dtype, str) or type(dtype).__module__ == "torch":
+            dtype = str(dtype).strip().lower().removeprefix("torch.")
+        with contextlib.suppress(TypeError):
+            dtype = dtype.numpy if isinstance(dtype, DType) else np.dtype(dtype)
+        members = list(allowed) or list(cls)
+        for member in members:
+            if getattr(dtype, "name", None) == member.numpy.name:
                 return member
-        raise TypeError(f"{argument} has type {name}; expected {', '.join(m.numpy.name for m in cls)}")
+        raise TypeError(f"{argument} has type {dtype}; expected {', '.join(m.numpy.name for m in members)}")
 
 
 class Layout(enum.Enum):

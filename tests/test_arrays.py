@@ -1,5 +1,6 @@
 """NumPy and dpnp arrays of every kind, in and out."""
 
+import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,6 +105,12 @@ def test_an_outlier_stays_in_its_windows(outlier, inside):
     expected[..., :2, :2] = inside
     for kernel in accepting_kernels(x, w):
         np.testing.assert_allclose(ks.conv(x, w, kernel=kernel), expected, rtol=1e-5)
+
+
+def test_a_used_layer_pickles():
+    layer = ks.Conv(W, device="cpu", kernel="direct")
+    y = layer(X)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(layer))(X), y)
 
 
 def test_threads_can_share_a_layer():

@@ -67,7 +67,7 @@ def test_bench_times_every_candidate(run):
 def test_tune_export_clear_and_merge(run, tmp_path):
     winner = run("tune", PROBLEM, "--budget", 0.1, "--json")["chosen"]
     run("cache", "export", tmp_path / "shipped.json")
-    run("cache", "clear")
+    run("cache", "--json", "clear")
     assert run("cache", "--json")["entries"] == []
     run("cache", "merge", tmp_path / "shipped.json")
     assert [(each["problem"], each["kernel"]) for each in run("cache", "show", "--json")["entries"]] == [
@@ -80,6 +80,17 @@ def test_export_does_not_overwrite_another_file(run, tmp_path):
     (tmp_path / "notes").write_text("mine")
     assert "not valid JSON" in run("cache", "export", tmp_path / "notes", status=2)
     assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_clear_keeps_a_file_of_a_later_release(run, tuning_file):
+    tuning_file.write_text('{"format": 2}')
+    assert "has format 2" in run("cache", "clear", status=2)
+    assert tuning_file.exists()
+
+
+def test_explain_shows_the_log_of_a_forced_kernel(run, registry):
+    registry.add_kernel(OneTap(ending="y[i] = summ;"), "tests")
+    assert "undeclared identifier 'summ'" in run("explain", PROBLEM, "--kernel", "one_tap", status=1)
 
 
 def test_check_sets_the_exit_status(run, registry):

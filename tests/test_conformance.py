@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+import selector_core as ks
 from selector_core import testing
 from selector_core.testing import conformance
 
@@ -41,6 +42,17 @@ def test_the_unbroken_kernel_passes():
 def test_each_fault_is_caught(ending, message):
     with pytest.raises(AssertionError, match=message):
         testing.assert_conforms(OneTap(ending=ending))
+
+
+@pytest.mark.usefixtures("without_shrinking")
+def test_a_kernel_that_spoils_its_packed_weights():
+    class Spoiling(OneTap):
+        def plan(self, params, device, variant):
+            arguments = params.arguments() | {"kept": ks.Pointer("kept", "float")}
+            plan = OneTap(ending="y[i] = sum; args.kept[0] = 0;", arguments=arguments).plan(params, device, variant)
+            return ks.Plan(plan.steps, packed={"kept": 4})
+
+    assert "modifies its packed buffer" in testing.check(Spoiling()).failure.fault
 
 
 def test_a_failure_is_shrunk_to_a_line_that_fails_again():

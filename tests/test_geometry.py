@@ -103,6 +103,8 @@ def test_an_empty_batch_launches_nothing():
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
+        ({"flip": "no"}, TypeError, "flip is 'no'"),
+        ({"bias": [2**40] * 4}, ValueError, "outside the range of int32"),
         ({"groups": 0}, ValueError, "groups is 0"),
         ({"groups": 3}, ValueError, "groups is 3; expected a divisor of 4"),
         ({"stride": 1.0}, TypeError, "stride is 1.0; expected a whole number"),

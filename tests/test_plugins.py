@@ -1,6 +1,7 @@
 """Plugins that are broken, and one that brings a new operation."""
 
 import importlib
+import sys
 import types
 
 import numpy as np
@@ -35,6 +36,11 @@ BROKEN = {
     "raises in decline": (plugin_of(OneTap(), decline=divide_by_zero), ZeroDivisionError),
     "raises in plan": (plugin_of(OneTap(), plan=divide_by_zero), ZeroDivisionError),
     "returns no plan": (plugin_of(OneTap(), plan=lambda *_: None), Exception),
+    "exits when imported": (lambda: sys.exit("needs more"), ImportError),
+    "plans a size that is a float": (plugin_of(OneTap(), plan=lambda *_: ks.Plan([], scratch={"a": 8.0})), TypeError),
+    "offers a list as a setting": (plugin_of(OneTap(), variants=lambda *_: [{"tile": [1, 2]}]), TypeError),
+    "is for no known operation": (plugin_of(OneTap(), operation="conv2d"), ValueError),
+    "has a string in its key": (lambda: ks.ParamsKey(["f32"]), TypeError),
     "costs NaN": (plugin_of(OneTap(seconds=np.nan)), ValueError),
     "does not compile": (plugin_of(OneTap(ending="y[i] = ;")), ks.BuildError),
     "does not launch": (plugin_of(OneTap(source=ks.Source("a.cl", FIXED_GROUP), local_size=(1,))), ks.BuildError),
@@ -45,6 +51,7 @@ BROKEN = {
 def test_a_broken_plugin_is_skipped_with_one_warning(registry, load, error):
     def use():
         registry.load("one_tap", "their-package", load)
+        registry.drop_orphans()
         layer = ks.Conv(W)
         assert_close(layer(X), correlate(X, W))
         assert_close(ks.conv(X[..., 1:], W), correlate(X[..., 1:], W))
@@ -69,7 +76,7 @@ def test_a_used_name_stays_with_its_owner(registry):
 def test_a_cheaper_plugin_wins_with_reorders_around_it(registry):
     registry.load("one_tap", "their-package", plugin_of(OneTap()))
     assert ks.Conv(W).explain(X).chosen == "one_tap"
-    assert_close(ks.conv(channels_last(X), W, kernel="OneTap"), correlate(X, W))
+    assert_close(ks.conv(channels_last(X), W, kernel="One_Tap"), correlate(X, W))
 
 
 def test_a_new_operation_is_parsed_run_and_checked(registry):

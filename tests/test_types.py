@@ -42,6 +42,21 @@ def test_default_output_types(x, w, result):
     np.testing.assert_array_equal(y, row([14, 23], result), strict=True)
 
 
+def test_out_dtype_is_spelled_as_in_numpy():
+    x = row([1], np.uint8)
+    assert [ks.conv(x, x, out_dtype=name).dtype for name in (float, "<f2", "Int8 ")] == [
+        np.float64,
+        np.float16,
+        np.int8,
+    ]
+    with pytest.raises(TypeError, match="out_dtype has type int64"):
+        ks.conv(x, x, out_dtype="i8")
+
+
+def test_a_toy_problem_has_exact_results():
+    assert ks.conv(np.ones((5, 5), np.float32), np.ones((2, 2), np.float32)).tolist() == [[4] * 4] * 4
+
+
 def test_wider_weights_are_cast_to_the_input():
     x, w = normal(1, 8, 30, dtype=np.float16), normal(8, 8, 3)
     assert_close(ks.conv(x, w, out_dtype="float32"), correlate(x, w.astype(np.float16)))
@@ -155,7 +170,7 @@ def test_the_formula_on_the_int8_depthwise_kernel(bias_type):
     np.testing.assert_array_equal(
         y, ks.conv(dpnp.asarray(x), w, bias, kernel="reference", **options).asnumpy(), strict=True
     )
-    np.testing.assert_allclose(ks.conv(x, w, bias, out_dtype="f32", **options), expected, atol=1e-3)
+    np.testing.assert_allclose(ks.conv(x, w, bias, out_dtype="f4", **options), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(

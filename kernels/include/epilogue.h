@@ -6,8 +6,8 @@
 
 // What the epilogue needs for some features. A loop over pixels loads these once, and then calls `finish`.
 typedef struct {
-    vint integer_bias, lowest_sum, highest_sum;
-    vreal bias, multiplier, output_factor, output_zero_point, residual_scale, residual_zero_point;
+    vint integer_bias, lowest_sum, highest_sum, output_zero_point;
+    vreal bias, multiplier, output_factor, residual_scale, residual_zero_point;
 } Terms;
 
 #define HAS_INTEGER_BIAS(args) (INTEGER_SUMS && HOLDS_INTEGERS((args)->bias))
@@ -30,10 +30,11 @@ INLINE Terms load_terms(const Args* args, Run run) {
 #if QUANTIZED
     terms.multiplier = read_reals(args->multipliers, run);
     terms.output_factor = read_reals(args->output_factors, run);
-    terms.output_zero_point = terms.residual_zero_point = 0;
+    terms.output_zero_point = 0;
+    terms.residual_zero_point = 0;
 #endif
 #if HAS_ZERO_POINTS
-    terms.output_zero_point = read_reals(args->output_zero_point, run);
+    terms.output_zero_point = read_ints(args->output_zero_point, run);
 #endif
 #if SCALES_RESIDUAL
     terms.residual_scale = read_reals(args->residual_scale, run);
@@ -65,15 +66,15 @@ INLINE void finish(const Args* args, Terms terms, Run run, vint sum) {
 
 #else
 
-// Rounds, adds the zero point and saturates, in as few operations as give exactly that. NaN is the lowest value.
-INLINE void write_quantized(Tensor output, Run run, vreal v, vreal zero_point) {
-    const vreal lowest = (HAS_TYPE(output, I8) ? CHAR_MIN : 0) - zero_point, highest = lowest + UCHAR_MAX;
-    v = where(v > lowest, v, lowest);
-    v = where(v < highest, v, highest);
+// Rounds, adds the zero point and saturates. NaN becomes the lowest value.
+INLINE void write_quantized(Tensor output, Run run, vreal v, vint zero_point) {
+    const vreal limit = 512;
+    v = where(v > -limit, v, -limit);
+    v = where(v < limit, v, limit);
     // Adding this leaves no bits for a fraction, so the whole number, rounded to even, ends up in the low bits.
     const float shift = 0x1.8p23f;
-    const VECTOR(float) shifted = CONVERT(float, ROUNDS_AWAY ? round(v) : v) + shift;
-    store_uchar(output, run, CONVERT(uchar, (JOIN(as_, VECTOR(int))(shifted) + CONVERT(int, zero_point)) & UCHAR_MAX));
+    if (ROUNDS_AWAY || sizeof(real) > sizeof(float)) v = ROUNDS_AWAY ? round(v) : rint(v);
+    write_ints(output, run, JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + (zero_point - as_int(shift)));
 }
 
 INLINE void finish(const Args* args, Terms terms, Run run, vaccum sum) {
@@ -103,7 +104,7 @@ INLINE void finish(const Args* args, Terms terms, Run run, vaccum sum) {
         write_quantized(args->output, run, v, terms.output_zero_point);
         return;
     }
-    v += terms.output_zero_point;
+    v += CONVERT(REAL, terms.output_zero_point);
 #endif
     write_reals(args->output, run, v);
 }

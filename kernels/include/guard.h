@@ -30,14 +30,16 @@ INLINE vreal largest_at(Spectra spectra, int point) {
     for (ulong c = 0; c < spectra.depth; c += WIDTH) {
         global const real* from = spectra.first + (c / CHUNK * POINTS + point) * spectra.point_pitch + c % CHUNK;
         const vbits is_channel = LANE_NUMBERS(REAL_BITS) < (vbits)(spectra.depth - c);
-        UNROLL for (int i = 0; i < WIDTH; i++) square[i] = larger(square[i], where(is_channel, fabs(LOAD(from + i * CHUNK)), (vreal)0));
+        UNROLL for (int i = 0; i < WIDTH; i++)
+            square[i] = larger(square[i], where(is_channel, fabs(LOAD(from + i * CHUNK)), (vreal)0));
     }
     REDUCE_ROWS(square, larger)
     return square[0];
 }
 
 // Judges WIDTH tiles by their pixels' magnitudes.
-NO_INLINE void judge_tiles(const Gains* gains, global Magnitudes* magnitudes, Spectra spectra, global Verdict* verdicts) {
+NO_INLINE void judge_tiles(const Gains* gains, global Magnitudes* magnitudes, Spectra spectra,
+                           global Verdict* verdicts) {
     global const vreal* pixels = magnitudes->pixels;
     vreal bounds[POINTS], errors[POINTS], squared_errors[OUTPUTS], windows[OUTPUTS], largest = 0;
     for (int point = 0; point < POINTS; point++) largest = larger(largest, pixels[point]);
@@ -55,14 +57,16 @@ NO_INLINE void judge_tiles(const Gains* gains, global Magnitudes* magnitudes, Sp
     vbits passes[OUTPUTS], all_pass = 0;
     NO_UNROLL for (int measures = magnitudes->has_points.s0; measures < 2 && !all(all_pass); measures++) {
         if (measures && !magnitudes->has_points.s0)
-            NO_UNROLL for (int point = 0; point < POINTS; point++) magnitudes->points[point] = largest_at(spectra, point);
+            NO_UNROLL for (int point = 0; point < POINTS; point++)
+                magnitudes->points[point] = largest_at(spectra, point);
         magnitudes->has_points = measures;
         NO_UNROLL for (int point = 0; point < POINTS; point++) {
             const vreal size = measures ? magnitudes->points[point] * scale : bounds[point];
             const vreal error = gains->of_size[point] * size + gains->of_bound[point] * bounds[point];
             errors[point] = error * error;
         }
-        TRANSFORM(OUTPUT_SQUARED, POINTS, errors, BLOCK_PITCH(POINTS, 1), OUTPUTS, squared_errors, BLOCK_PITCH(OUTPUTS, 1))
+        TRANSFORM(OUTPUT_SQUARED, POINTS, errors, BLOCK_PITCH(POINTS, 1), OUTPUTS, squared_errors,
+                  BLOCK_PITCH(OUTPUTS, 1))
         all_pass = -1;
         for (int output = 0; output < OUTPUTS; output++) {
             const vreal allowed = windows[output] * scale;

@@ -25,7 +25,8 @@ INLINE vaccum read_input(const Args* args, Run run) {
 // The features of one pixel, which may lie in the padding.
 INLINE vaccum read_padded(const Args* args, Axes at, long count) {
     const Axes size = args->input.size;
-    const Axes source = {at.b, at.f, source_index(at.z, size.z), source_index(at.y, size.y), source_index(at.x, size.x)};
+    const Axes source = {at.b, at.f, source_index(at.z, size.z), source_index(at.y, size.y),
+                         source_index(at.x, size.x)};
     if ((source.z | source.y | source.x) < 0) return 0;
     return read_input(args, features_from(source, count));
 }

@@ -10,8 +10,8 @@ typedef struct {
     long next, end;
 } Jobs;
 
-#define FOR_EACH_JOB(job, args)                                                       \
-    for (Jobs jobs = take_jobs(args); jobs.next < jobs.end; jobs = take_jobs(args))   \
+#define FOR_EACH_JOB(job, args)                                                     \
+    for (Jobs jobs = take_jobs(args); jobs.next < jobs.end; jobs = take_jobs(args)) \
         for (long job = jobs.next; job < jobs.end; job++)
 
 // Jobs are taken in consecutive runs, so that a worker can fetch ahead and reuse its halo. Each round of

@@ -8,13 +8,14 @@ WORKER pack_lines(PARAMETERS) {
     const Axes filter = filter_size(&args);
     const long taps = filter.z * filter.y * filter.x, features = args.groups * args.group_outputs;
     FOR_EACH_JOB(block, &args) {
-        global OPERAND* to = args.lines + block * args.group_inputs * taps * WIDTH;
+        const long first = block * WIDTH;
+        global OPERAND* to = args.lines + first * args.group_inputs * taps;
         for (long channel = 0; channel < args.group_inputs; channel++)
             for (long z = 0; z < filter.z; z++)
                 for (long line = 0; line < (SLIDES_ALONG_Y ? filter.x : filter.y); line++)
                     for (long i = 0; i < (SLIDES_ALONG_Y ? filter.y : filter.x); i++, to += WIDTH) {
                         const Axes tap = {0, 0, z, SLIDES_ALONG_Y ? i : line, SLIDES_ALONG_Y ? line : i};
-                        STORE(CONVERT(OPERAND, read_weights(&args, block * WIDTH, features - block * WIDTH, channel, tap)), to);
+                        STORE(CONVERT(OPERAND, read_weights(&args, first, features - first, channel, tap)), to);
                     }
     }
 }

@@ -31,7 +31,8 @@ INLINE void read_filters(const Args* args, long group, long feature, long index,
     if (count >= WIDTH && index + WIDTH <= length) {
         Tensor rows = from_position(args->weights, (Axes){.b = first});
         rows.unit_axis = AXIS_X, rows.pitch.x = 1;
-        UNROLL for (int row = 0; row < WIDTH; row++) weights[row] = READ_OPERANDS(rows, pixels_from((Axes){.b = row, .x = index}, 1, WIDTH));
+        UNROLL for (int row = 0; row < WIDTH; row++)
+            weights[row] = READ_OPERANDS(rows, pixels_from((Axes){.b = row, .x = index}, 1, WIDTH));
         TRANSPOSE(weights)
         UNROLL for (int i = 0; i < WIDTH; i++) weights[i] -= weight_zero_points(args, first, WIDTH);
         return;
@@ -54,7 +55,8 @@ NO_INLINE void pack_panel(const Args* given, long group, long panel, global vwor
             vaccum weights[WIDTH];
             read_filters(args, group, panel * PANEL_WIDTH + v * WIDTH, index, weights);
             NO_UNROLL for (int i = 0; i < min(length - index, (long)WIDTH); i++) {
-                put_weights(to + (tap * depth + (ulong)channel / CHANNELS_PER_WORD) * TILE_VECTORS + v, channel, weights[i]);
+                put_weights(to + (tap * depth + (ulong)channel / CHANNELS_PER_WORD) * TILE_VECTORS + v, channel,
+                            weights[i]);
                 if (++tap == taps) tap = 0, channel++;
             }
         }

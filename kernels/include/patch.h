@@ -24,8 +24,8 @@ INLINE long window_offset(const Args* args, long b, long z, long y, long x) {
 }
 
 #define STRETCH(axis) ((box.size.axis - 1) * args->pixel_step.axis + args->reach.axis + 1)
-#define SOURCE(axis, copy, i)                                          \
-    (box.first.axis * args->origin_step.axis + args->origin.axis +     \
+#define SOURCE(axis, copy, i)                                      \
+    (box.first.axis * args->origin_step.axis + args->origin.axis + \
      (copy) * args->dilation.axis + (i) * args->source_step.axis)
 #define TARGET(axis, copy, i) (((copy) * args->box.axis + (i)) * args->patch_pitch.axis)
 

@@ -16,7 +16,8 @@ INLINE vaccum plain_sum(const Args* args, Axes output) {
     Args own_filter = *args;
 #if LOCAL_FILTERS
     const Axes pitch = args->position_pitch;
-    own_filter.weights.data += (output.z * pitch.z + output.y * pitch.y + output.x * pitch.x) * ELEMENT_BYTES(args->weights);
+    const long offset = output.z * pitch.z + output.y * pitch.y + output.x * pitch.x;
+    own_filter.weights.data += offset * ELEMENT_BYTES(args->weights);
 #endif
 
     const long first_channel = output.f / args->group_outputs * args->group_inputs;

@@ -23,13 +23,16 @@ NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixe
             global const real* pixel = patch + x * pixel_pitch;
             UNROLL for (int i = 0; i < WIDTH; i++) square[i] = fabs(LOAD(pixel + i * pixel_pitch + last));
             for (long c = 0; c < last; c += WIDTH)
-                UNROLL for (int i = 0; i < WIDTH; i++) square[i] = larger(square[i], fabs(LOAD(pixel + i * pixel_pitch + c)));
+                UNROLL for (int i = 0; i < WIDTH; i++)
+                    square[i] = larger(square[i], fabs(LOAD(pixel + i * pixel_pitch + c)));
             REDUCE_ROWS(square, larger)
             STORE(square[0], of_row + x);
         }
         for (uint i = 0, tile = first_tile; i < tiles; i++, tile++)
-            UNROLL for (int x = 0; x < POINTS_X; x++)
-                ((global real*)&magnitudes[tile / WIDTH].pixels[row * POINTS_X + x])[tile % WIDTH] = of_row[i * OUTPUTS_X + x];
+            UNROLL for (int x = 0; x < POINTS_X; x++) {
+                global real* lanes = (global real*)&magnitudes[tile / WIDTH].pixels[row * POINTS_X + x];
+                lanes[tile % WIDTH] = of_row[i * OUTPUTS_X + x];
+            }
     }
 }
 
@@ -57,8 +60,9 @@ INLINE void recompute(const Args* args, Job job, ulong outputs, global const rea
             places[row] = outputs ? output_offset(outputs, RESULTS_PITCH) : places[0];
             windows[row] = outputs ? patch + output_offset(outputs, args->patch_pitch) : windows[0];
         }
-        const Tile tile = convolve_tile(windows, (global const Stretch*)args->stretches + phase.first_stretch, phase.stretches,
-                                        args->group_inputs, (global const vreal*)OWN(args, plain_panel));
+        const Tile tile = convolve_tile(windows, (global const Stretch*)args->stretches + phase.first_stretch,
+                                        phase.stretches, args->group_inputs,
+                                        (global const vreal*)OWN(args, plain_panel));
         FOR_EACH_SUM(row, v, TILE_ROWS) results[places[row] + v] = tile.sums[row][v];
     }
 }

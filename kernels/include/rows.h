@@ -46,17 +46,18 @@ INLINE void stage_run(const Args* args, Axes first, const int axis, long step, l
     Args moved = *args;
     first.f -= first_feature;
     moved.input = from_position(args->input, first);
-#define STAGE_VECTOR(i, count)                                                                                    \
-    STORE(CONVERT(OPERAND, read_input(&moved, axis == AXIS_F ? features_from((Axes){.f = first_feature + (i)}, count) \
-                                                             : pixels_from((Axes){.f = first_feature, .x = (i) * step}, step, count))), \
-          to + (i))
+#define RUN_AT(i, count)                                                     \
+    (axis == AXIS_F ? features_from((Axes){.f = first_feature + (i)}, count) \
+                    : pixels_from((Axes){.f = first_feature, .x = (i) * step}, step, count))
+#define STAGE_VECTOR(i, count) STORE(CONVERT(OPERAND, read_input(&moved, RUN_AT(i, count))), to + (i))
     if (count < WIDTH) {
         STAGE_VECTOR(0, count);
         return;
     }
     long i = 0;
     if (args->input.unit_axis == axis)
-        for (; i + 4 * WIDTH <= count; i += 4 * WIDTH) UNROLL for (int n = 0; n < 4; n++) STAGE_VECTOR(i + n * WIDTH, WIDTH);
+        for (; i + 4 * WIDTH <= count; i += 4 * WIDTH)
+            UNROLL for (int n = 0; n < 4; n++) STAGE_VECTOR(i + n * WIDTH, WIDTH);
     for (; i < count; i += WIDTH) STAGE_VECTOR(min(i, count - WIDTH), WIDTH);
 }
 
@@ -68,14 +69,18 @@ INLINE void stage_transposed(const Args* args, Axes first, long step, int count,
         for (int next = 0; next < count; next += WIDTH) {
             const int i = min(next, count - pixels);  // the last square overlaps the one before
             Args moved = *args;
-            moved.input = from_position(args->input, (Axes){first.b, first.f + c, first.z, first.y, first.x + i * step});
+            moved.input = from_position(args->input,
+                                        (Axes){first.b, first.f + c, first.z, first.y, first.x + i * step});
             vaccum square[WIDTH];
             if (pixels == WIDTH && step == 1 && c + WIDTH <= channels) {
-                UNROLL for (int row = 0; row < WIDTH; row++) square[row] = read_input(&moved, pixels_from((Axes){.f = row}, 1, WIDTH));
+                UNROLL for (int row = 0; row < WIDTH; row++)
+                    square[row] = read_input(&moved, pixels_from((Axes){.f = row}, 1, WIDTH));
             } else {
                 vaccum rows[WIDTH];
-                NO_UNROLL for (int row = 0; row < WIDTH; row++)
-                    rows[row] = c + row < channels ? read_input(&moved, pixels_from((Axes){.f = row}, step, pixels)) : rows[0];
+                NO_UNROLL for (int row = 0; row < WIDTH; row++) {
+                    const Run run = pixels_from((Axes){.f = row}, step, pixels);
+                    rows[row] = c + row < channels ? read_input(&moved, run) : rows[0];
+                }
                 UNROLL for (int row = 0; row < WIDTH; row++) square[row] = rows[row];
             }
             TRANSPOSE(square)
@@ -86,7 +91,8 @@ INLINE void stage_transposed(const Args* args, Axes first, long step, int count,
 }
 
 // Copies `channels` features of `count` pixels, `step` apart along x from `first`, which may be padding.
-NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, int channels, global operand* to, long pitch) {
+NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, int channels, global operand* to,
+                         long pitch) {
     RECEIVE_ARGS(given);
     const Range inside = inside_input(args, &first, step, count);
     const Axes start = {first.b, first.f, first.z, first.y, first.x + inside.begin * step};
@@ -101,7 +107,8 @@ NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, in
             STORE(CONVERT(OPERAND, read_input(args, features_from(at, channels))), to + i * pitch);
     } else {
         // Pixels without gaps between them, on either side, are one long run.
-        const bool is_flat = input.unit_axis == AXIS_F && !IS_BLOCKED(input) && pitch == channels && input.pitch.x * step == pitch;
+        const bool is_plain = input.unit_axis == AXIS_F && !IS_BLOCKED(input);
+        const bool is_flat = is_plain && pitch == channels && input.pitch.x * step == pitch;
         for (int i = 0; i < (is_flat ? min(pixels, 1) : pixels); i++) {
             const Axes at = {start.b, start.f, start.z, start.y, start.x + i * step};
             stage_run(args, at, AXIS_F, 1, is_flat ? pixels * pitch : channels, to + (inside.begin + i) * pitch);
@@ -112,16 +119,18 @@ NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, in
 
 // Finishes and stores the sums for `features` features of `count` pixels, `step` apart along x from `first`.
 NO_INLINE void write_row(const Args* given, Axes first, long step, int count, int features, global const accum* from,
-                      long pitch) {
+                         long pitch) {
     RECEIVE_ARGS(given);
     for (int f = 0; f < features; f += WIDTH) {
         Axes at = {first.b, first.f + f, first.z, first.y, first.x};
         if (args->output.unit_axis != AXIS_X) {
             const Terms terms = load_terms(args, features_from(at, features - f));
             if (f + WIDTH <= features)
-                for (int i = 0; i < count; i++, at.x += step) finish(args, terms, features_from(at, WIDTH), LOAD(from + i * pitch + f));
+                for (int i = 0; i < count; i++, at.x += step)
+                    finish(args, terms, features_from(at, WIDTH), LOAD(from + i * pitch + f));
             else
-                for (int i = 0; i < count; i++, at.x += step) finish(args, terms, features_from(at, features - f), LOAD(from + i * pitch + f));
+                for (int i = 0; i < count; i++, at.x += step)
+                    finish(args, terms, features_from(at, features - f), LOAD(from + i * pitch + f));
             continue;
         }
         const int pixels = min(count, WIDTH);
@@ -132,7 +141,8 @@ NO_INLINE void write_row(const Args* given, Axes first, long step, int count, in
             TRANSPOSE(square)
             at.f = first.f + f, at.x = first.x + i * step;
             if (pixels == WIDTH && step == 1 && f + WIDTH <= features) {
-                UNROLL for (int row = 0; row < WIDTH; row++, at.f++) write_output(args, pixels_from(at, 1, WIDTH), square[row]);
+                UNROLL for (int row = 0; row < WIDTH; row++, at.f++)
+                    write_output(args, pixels_from(at, 1, WIDTH), square[row]);
             } else {
                 vaccum rows[WIDTH];
                 UNROLL for (int row = 0; row < WIDTH; row++) rows[row] = square[row];

@@ -50,7 +50,8 @@ NO_INLINE void multiply_chunk(global const word* spectra, long point_pitch, int 
             global const word* from = spectra + point * point_pitch + done * CHUNK;
             global vaccum* to = products + done * TILE_PITCH + point * TILE_VECTORS;
             if (rows == TILE_ROWS) multiply_rows(TILE_ROWS, from, weights, depth, is_first, to, ahead, step);
-            else if (rows == TILE_ROWS - 1) multiply_rows(TILE_ROWS - 1, from, weights, depth, is_first, to, ahead, step);
+            else if (rows == TILE_ROWS - 1)
+                multiply_rows(TILE_ROWS - 1, from, weights, depth, is_first, to, ahead, step);
             else multiply_rows(TILE_ROWS - 2, from, weights, depth, is_first, to, ahead, step);
             done += rows;
         }
@@ -60,5 +61,6 @@ NO_INLINE void multiply_chunk(global const word* spectra, long point_pitch, int 
 NO_INLINE void transform_output(global const vaccum* products, int tiles, global vaccum* results) {
     for (int tile = 0; tile < tiles; tile++, products += TILE_PITCH, results += OUTPUTS_X * TILE_VECTORS)
         NO_UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-            TRANSFORM(OUTPUT, POINTS, products + v, BLOCK_PITCH(POINTS, TILE_VECTORS), OUTPUTS, results + v, RESULTS_PITCH)
+            TRANSFORM(OUTPUT, POINTS, products + v, BLOCK_PITCH(POINTS, TILE_VECTORS), OUTPUTS, results + v,
+                      RESULTS_PITCH)
 }

@@ -19,7 +19,8 @@ typedef struct {
 
 INLINE Job job_at(const Args* args, long index) {
     const Axes at = unravel(index, (Axes){1, args->groups, args->phase_count, args->feature_jobs, args->tile_jobs});
-    const long tiles = args->tiles.b * args->tiles.z * args->tiles.y * args->tiles.x, first = at.x * tiles / args->tile_jobs;
+    const long tiles = args->tiles.b * args->tiles.z * args->tiles.y * args->tiles.x;
+    const long first = at.x * tiles / args->tile_jobs;
     const long panels = panels_per_group(args);
     return (Job){at.f, at.z, first, at.y * panels / args->feature_jobs, (at.y + 1) * panels / args->feature_jobs,
                  (at.x + 1) * tiles / args->tile_jobs - first};
@@ -40,8 +41,8 @@ INLINE int list_strips(const Args* args, Job job, global Strip* strips) {
     int count = 0;
     for (long done = 0; done < job.tiles; done += strips[count++].tiles) {
         const Axes at = unravel(job.first_tile + done, args->tiles);
-        const Axes first = {at.b, 0, tile_start(at.z, grid.z, gap.z, OUTPUTS_Z), tile_start(at.y, grid.y, gap.y, OUTPUTS_Y),
-                            tile_start(at.x, grid.x, gap.x, OUTPUTS_X)};
+        const Axes first = {at.b, 0, tile_start(at.z, grid.z, gap.z, OUTPUTS_Z),
+                            tile_start(at.y, grid.y, gap.y, OUTPUTS_Y), tile_start(at.x, grid.x, gap.x, OUTPUTS_X)};
         const long left_in_row = divide_up(grid.x - first.x, OUTPUTS_X * gap.x);
         strips[count] = (Strip){first, min(min(job.tiles - done, args->strip_tiles), left_in_row)};
     }
@@ -71,14 +72,16 @@ INLINE Axes output_row(const Args* args, Job job, Strip strip, long panel, int r
 
 // Stages a strip as [z][y][x][piece][channel].
 INLINE void stage_strip(const Args* args, Job job, Strip strip, global operand* patch) {
-    for (long piece = 0; piece < args->piece_count; piece++)
+    const Axes pitch = args->patch_pitch;
+    for (long piece = 0; piece < args->piece_count; piece++, patch += panel_depth(args) * CHANNELS_PER_WORD)
         NO_UNROLL for (int row = 0; row < POINTS_Z * POINTS_Y; row++)
-            stage_row(args, input_row(args, job, strip, piece, row), input_step(args), input_pixels(strip), args->group_inputs,
-                      patch + row * args->patch_pitch.y + piece * panel_depth(args) * CHANNELS_PER_WORD, args->patch_pitch.x);
+            stage_row(args, input_row(args, job, strip, piece, row), input_step(args), input_pixels(strip),
+                      args->group_inputs, patch + row * pitch.y, pitch.x);
 }
 
 // Writes a strip's results, which are [z][y][x][PANEL_WIDTH] in rows of `row_pitch`.
-INLINE void write_strip(const Args* args, Job job, Strip strip, long panel, global const accum* results, long row_pitch) {
+INLINE void write_strip(const Args* args, Job job, Strip strip, long panel, global const accum* results,
+                        long row_pitch) {
     const Axes size = args->output.size;
     const int features = min((long)PANEL_WIDTH, args->group_outputs - panel * PANEL_WIDTH);
     NO_UNROLL for (int row = 0; row < OUTPUTS_Z * OUTPUTS_Y; row++) {

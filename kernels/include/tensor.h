@@ -33,8 +33,9 @@ INLINE Axes unravel(long index, Axes size) {
 #define HOLDS_INTEGERS(t) (HAS_TYPE(t, I8) || HAS_TYPE(t, U8) || HAS_TYPE(t, I32))
 #define ELEMENT_BYTES(t) (HAS_TYPE(t, F64) ? 8 : HAS_TYPE(t, F16) ? 2 : HAS_TYPE(t, F32) || HAS_TYPE(t, I32) ? 4 : 1)
 
-#define FEATURE_POSITION(t, feature) \
-    (IS_BLOCKED(t) ? (long)((ulong)(feature) / (t).block * (t).pitch.f + (ulong)(feature) % (t).block) : (feature) * (t).pitch.f)
+#define FEATURE_POSITION(t, feature)                                                                   \
+    (IS_BLOCKED(t) ? (long)((ulong)(feature) / (t).block * (t).pitch.f + (ulong)(feature) % (t).block) \
+                   : (feature) * (t).pitch.f)
 
 INLINE long position(Tensor t, Axes at) {
     return at.b * t.pitch.b + FEATURE_POSITION(t, at.f) + at.z * t.pitch.z + at.y * t.pitch.y + at.x * t.pitch.x;
@@ -54,9 +55,10 @@ INLINE bool is_adjacent(Tensor t, Run run) {
 }
 
 // How far a lane of `run` lies from its first, in `t`.
-#define LANE_OFFSET(lane)                                                                               \
-    (IS_BLOCKED(t) && run.axis == AXIS_F ? FEATURE_POSITION(t, run.first.f + (lane)) - FEATURE_POSITION(t, run.first.f) \
-                                         : (lane) * lane_pitch)
+#define LANE_OFFSET(lane)                                                               \
+    (IS_BLOCKED(t) && run.axis == AXIS_F                                                \
+         ? FEATURE_POSITION(t, run.first.f + (lane)) - FEATURE_POSITION(t, run.first.f) \
+         : (lane) * lane_pitch)
 #define GATHERED_LANE(lane) first[LANE_OFFSET(lane < run.count ? lane : run.count - 1)]
 
 #if WIDTH == 1
@@ -67,45 +69,45 @@ INLINE bool is_adjacent(Tensor t, Run run) {
 #endif
 
 // A short run is stored in parts whose sizes are the bits of its count.
-#define STORE_PART(size)                                                                                     \
-    if (size < WIDTH && (run.count & size)) {                                                                \
-        const int done = run.count & -2 * size;                                                              \
-        __builtin_memcpy(first + done, lanes + done, size * sizeof(*first));                                 \
+#define STORE_PART(size)                                                     \
+    if (size < WIDTH && (run.count & size)) {                                \
+        const int done = run.count & -2 * size;                              \
+        __builtin_memcpy(first + done, lanes + done, size * sizeof(*first)); \
     }
 
 // Defines load_<type> and store_<type>, which move a run as it is stored.
-#define DEFINE_ACCESS(type)                                                                                  \
-    INLINE VECTOR(type) load_##type(Tensor t, Run run) {                                                     \
-        const long start = position(t, run.first);                                                           \
-        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                       \
-        global const type* first = (global const type*)t.data + start;                                       \
-        if (is_adjacent(t, run)) {                                                                           \
-            if (run.count == WIDTH) return LOAD(first);                                                      \
-            /* A short run may load past itself, as long as that stays inside the tensor. */                \
-            if (start + WIDTH <= t.end)                                                                      \
-                return where(LANE_NUMBERS(type) < (type)run.count, LOAD(first), (VECTOR(type))*first);       \
-            type lanes[WIDTH];                                                                               \
+#define DEFINE_ACCESS(type)                                                                                      \
+    INLINE VECTOR(type) load_##type(Tensor t, Run run) {                                                         \
+        const long start = position(t, run.first);                                                               \
+        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                           \
+        global const type* first = (global const type*)t.data + start;                                           \
+        if (is_adjacent(t, run)) {                                                                               \
+            if (run.count == WIDTH) return LOAD(first);                                                          \
+            /* A short run may load past itself, as long as that stays inside the tensor. */                     \
+            if (start + WIDTH <= t.end)                                                                          \
+                return where(LANE_NUMBERS(type) < (type)run.count, LOAD(first), (VECTOR(type))*first);           \
+            type lanes[WIDTH];                                                                                   \
             NO_UNROLL for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = first[lane < run.count ? lane : 0]; \
-            return LOAD(lanes);                                                                              \
-        }                                                                                                    \
-        if (t.unit_axis == run.axis && run.step == 2 && run.count == WIDTH)                                  \
-            return EVERY_OTHER(LOAD(first), LOAD(first + WIDTH - 1));                                        \
-        return (VECTOR(type))(EACH_LANE(GATHERED_LANE));                                                     \
-    }                                                                                                        \
-    INLINE void store_##type(Tensor t, Run run, VECTOR(type) value) {                                        \
-        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                       \
-        global type* first = (global type*)t.data + position(t, run.first);                                  \
-        if (is_adjacent(t, run) && run.count == WIDTH) {                                                     \
-            STORE(value, first);                                                                             \
-            return;                                                                                          \
-        }                                                                                                    \
-        type lanes[WIDTH];                                                                                   \
-        STORE(value, lanes);                                                                                 \
-        if (is_adjacent(t, run)) {                                                                           \
-            STORE_PART(8) STORE_PART(4) STORE_PART(2) STORE_PART(1)                                          \
-            return;                                                                                          \
-        }                                                                                                    \
-        NO_UNROLL for (int lane = 0; lane < run.count; lane++) first[LANE_OFFSET(lane)] = lanes[lane];       \
+            return LOAD(lanes);                                                                                  \
+        }                                                                                                        \
+        if (t.unit_axis == run.axis && run.step == 2 && run.count == WIDTH)                                      \
+            return EVERY_OTHER(LOAD(first), LOAD(first + WIDTH - 1));                                            \
+        return (VECTOR(type))(EACH_LANE(GATHERED_LANE));                                                         \
+    }                                                                                                            \
+    INLINE void store_##type(Tensor t, Run run, VECTOR(type) value) {                                            \
+        const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                           \
+        global type* first = (global type*)t.data + position(t, run.first);                                      \
+        if (is_adjacent(t, run) && run.count == WIDTH) {                                                         \
+            STORE(value, first);                                                                                 \
+            return;                                                                                              \
+        }                                                                                                        \
+        type lanes[WIDTH];                                                                                       \
+        STORE(value, lanes);                                                                                     \
+        if (is_adjacent(t, run)) {                                                                               \
+            STORE_PART(8) STORE_PART(4) STORE_PART(2) STORE_PART(1)                                              \
+            return;                                                                                              \
+        }                                                                                                        \
+        NO_UNROLL for (int lane = 0; lane < run.count; lane++) first[LANE_OFFSET(lane)] = lanes[lane];           \
     }
 
 DEFINE_ACCESS(char)

@@ -26,7 +26,9 @@ typedef int products __attribute__((ext_vector_type(2 * WIDTH)));
 INLINE vint multiply_add(vword a, vword b, vint sum) {
     const products p = __builtin_convertvector(__builtin_astype(a, shorts), products) *
                        __builtin_convertvector(__builtin_astype(b, shorts), products);
-    return sum + (__builtin_shufflevector(p, p, EACH_LANE(EVEN_LANE)) + __builtin_shufflevector(p, p, EACH_LANE(ODD_LANE)));
+    const vint even = __builtin_shufflevector(p, p, EACH_LANE(EVEN_LANE));
+    const vint odd = __builtin_shufflevector(p, p, EACH_LANE(ODD_LANE));
+    return sum + (even + odd);
 }
 #else
 #define multiply_add fma
@@ -36,12 +38,12 @@ INLINE vint multiply_add(vword a, vword b, vint sum) {
 // Meanwhile it fetches from `ahead`, `ahead_step` bytes further at each step, what a later call will need.
 INLINE void multiply_tile(Tile* tile, const int rows, global const word* const pixels[TILE_ROWS], long first,
                           global const vword* panel, long depth, global const char* ahead, long ahead_step) {
-#define MULTIPLY_STEP                                                                                        \
-    {                                                                                                        \
-        if (ahead_step) __builtin_prefetch(ahead), ahead += ahead_step;                                      \
-        FOR_EACH_SUM(row, v, rows)                                                                           \
-            tile->sums[row][v] = multiply_add((vword)pixels[row][k], panel[v], tile->sums[row][v]);          \
-        k++, panel += TILE_VECTORS;                                                                          \
+#define MULTIPLY_STEP                                                                               \
+    {                                                                                               \
+        if (ahead_step) __builtin_prefetch(ahead), ahead += ahead_step;                             \
+        FOR_EACH_SUM(row, v, rows)                                                                  \
+            tile->sums[row][v] = multiply_add((vword)pixels[row][k], panel[v], tile->sums[row][v]); \
+        k++, panel += TILE_VECTORS;                                                                 \
     }
     long k = first;
     // Unrolled by hand, as OpenCL compilers will not do it for a count that is known only at run time.
@@ -59,7 +61,8 @@ INLINE Tile convolve_tile(global const word* const pixels[TILE_ROWS], global con
                           long depth, global const vword* panel) {
     Tile tile = zero_tile();
     for (long i = 0; i < count; i++)
-        multiply_tile(&tile, TILE_ROWS, pixels, stretches[i].window, panel + (long)stretches[i].panel * TILE_VECTORS, depth, 0, 0);
+        multiply_tile(&tile, TILE_ROWS, pixels, stretches[i].window, panel + (long)stretches[i].panel * TILE_VECTORS,
+                      depth, 0, 0);
     return tile;
 }
 

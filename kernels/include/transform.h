@@ -25,17 +25,18 @@ enum {
     TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP((z * TO##_Y + y) * TO##_X + x, column[y]))
 
 #define TRANSFORM(MATRIX, FROM, from, from_pitch, TO, to, to_pitch) \
-    TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, (to)[z * (to_pitch).z + y * (to_pitch).y + x * (to_pitch).x] = column[y])
+    TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO,              \
+                   (to)[z * (to_pitch).z + y * (to_pitch).y + x * (to_pitch).x] = column[y])
 
-#define TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP_RESULT)                                    \
-    {                                                                                                      \
-        __typeof__(+*(from)) block[FROM##_Z > TO##_Z ? FROM##_Z : TO##_Z][FROM##_Y][TO##_X], column[TO##_Y];              \
-        NO_UNROLL for (int z = 0; z < FROM##_Z; z++) NO_UNROLL for (int y = 0; y < FROM##_Y; y++)          \
-            MATRIX##_X((from) + z * (from_pitch).z + y * (from_pitch).y, (from_pitch).x, block[z][y], 1)   \
-        if (POINTS_Z > 1) NO_UNROLL for (int i = 0; i < FROM##_Y * TO##_X; i++)                            \
-            MATRIX##_Z(block[0][0] + i, FROM##_Y * TO##_X, block[0][0] + i, FROM##_Y * TO##_X)             \
-        NO_UNROLL for (int z = 0; z < TO##_Z; z++) UNROLL_IN_1D for (int x = 0; x < TO##_X; x++) {         \
-            MATRIX##_Y(block[z][0] + x, TO##_X, column, 1)                                                 \
-            UNROLL for (int y = 0; y < TO##_Y; y++) KEEP_RESULT;                                           \
-        }                                                                                                  \
+#define TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP_RESULT)                                      \
+    {                                                                                                        \
+        __typeof__(+*(from)) block[FROM##_Z > TO##_Z ? FROM##_Z : TO##_Z][FROM##_Y][TO##_X], column[TO##_Y]; \
+        NO_UNROLL for (int z = 0; z < FROM##_Z; z++) NO_UNROLL for (int y = 0; y < FROM##_Y; y++)            \
+            MATRIX##_X((from) + z * (from_pitch).z + y * (from_pitch).y, (from_pitch).x, block[z][y], 1)     \
+        if (POINTS_Z > 1) NO_UNROLL for (int i = 0; i < FROM##_Y * TO##_X; i++)                              \
+            MATRIX##_Z(block[0][0] + i, FROM##_Y * TO##_X, block[0][0] + i, FROM##_Y * TO##_X)               \
+        NO_UNROLL for (int z = 0; z < TO##_Z; z++) UNROLL_IN_1D for (int x = 0; x < TO##_X; x++) {           \
+            MATRIX##_Y(block[z][0] + x, TO##_X, column, 1)                                                   \
+            UNROLL for (int y = 0; y < TO##_Y; y++) KEEP_RESULT;                                             \
+        }                                                                                                    \
     }

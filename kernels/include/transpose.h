@@ -16,20 +16,21 @@
 #define LOW_BLOCKS(size, a, b) __builtin_shufflevector(a, b, EACH_LANE(LOW_##size))
 #define HIGH_BLOCKS(size, a, b) __builtin_shufflevector(a, b, EACH_LANE(HIGH_##size))
 
-#define SWAP_BLOCKS(size, rows)                                             \
-    UNROLL for (int i = 0; i + size < WIDTH; i++) {                         \
-        if (i & size) continue;                                             \
-        const __typeof__(rows[0]) upper = rows[i], lower = rows[i + size];  \
-        rows[i] = LOW_BLOCKS(size, upper, lower);                           \
-        rows[i + size] = HIGH_BLOCKS(size, upper, lower);                   \
+#define SWAP_BLOCKS(size, rows)                                            \
+    UNROLL for (int i = 0; i + size < WIDTH; i++) {                        \
+        if (i & size) continue;                                            \
+        const __typeof__(rows[0]) upper = rows[i], lower = rows[i + size]; \
+        rows[i] = LOW_BLOCKS(size, upper, lower);                          \
+        rows[i + size] = HIGH_BLOCKS(size, upper, lower);                  \
     }
 
 #define TRANSPOSE(rows) SWAP_BLOCKS(1, rows) SWAP_BLOCKS(2, rows) SWAP_BLOCKS(4, rows) SWAP_BLOCKS(8, rows)
 
-#define FOLD_BLOCKS(size, rows, combine)                                                 \
-    UNROLL for (int i = 0; i + size < WIDTH; i += 2 * size)                              \
+#define FOLD_BLOCKS(size, rows, combine)                    \
+    UNROLL for (int i = 0; i + size < WIDTH; i += 2 * size) \
         rows[i] = combine(LOW_BLOCKS(size, rows[i], rows[i + size]), HIGH_BLOCKS(size, rows[i], rows[i + size]));
 
 // Leaves in lane i of rows[0] what `combine` makes of all the lanes of rows[i].
-#define REDUCE_ROWS(rows, combine) \
-    FOLD_BLOCKS(1, rows, combine) FOLD_BLOCKS(2, rows, combine) FOLD_BLOCKS(4, rows, combine) FOLD_BLOCKS(8, rows, combine)
+#define REDUCE_ROWS(rows, combine)                              \
+    FOLD_BLOCKS(1, rows, combine) FOLD_BLOCKS(2, rows, combine) \
+    FOLD_BLOCKS(4, rows, combine) FOLD_BLOCKS(8, rows, combine)

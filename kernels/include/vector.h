@@ -1,5 +1,9 @@
 // Vectors of WIDTH lanes, for any element type. With a WIDTH of 1 they are scalars.
 
+#ifndef REAL
+#error "the shared headers need constants=params.constants() in the Launch"
+#endif
+
 #if WIDTH == 1
 #define LOAD(from) (*(from))
 #define STORE(value, to) (*(to) = (value))

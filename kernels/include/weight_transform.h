@@ -33,7 +33,8 @@ INLINE void clear_weight_sums(WeightSums* sums) {
 INLINE void transform_piece(const vaccum* filter, global const Piece* piece, long channel, global vword* to,
                                long point_pitch, vaccum* tap_sums, vaccum* point_sums) {
     vaccum taps[TAPS];
-    UNROLL for (int tap = 0; tap < TAPS; tap++) taps[tap] = piece->taps[tap] < FILTER_TAPS ? filter[piece->taps[tap]] : 0;
+    UNROLL for (int tap = 0; tap < TAPS; tap++)
+        taps[tap] = piece->taps[tap] < FILTER_TAPS ? filter[piece->taps[tap]] : 0;
 #if GUARDED
     UNROLL for (int tap = 0; tap < TAPS; tap++) tap_sums[tap] += fabs(taps[tap]);
 #define KEEP_POINT(index, value) (to[(index) * point_pitch] = (value), point_sums[index] += fabs(value))
@@ -59,8 +60,8 @@ NO_INLINE void transform_weights(const Args* given, long group, long phase, long
                 const long point_pitch = (min((ulong)CHUNK, piece_depth(args) - chunk) + 1) * TILE_VECTORS;
                 global vword* words = to + transformed_offset(chunk - begin) + k % CHUNK * TILE_VECTORS;
                 NO_UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-                    transform_piece(filters[v] + (c - first) * FILTER_TAPS, pieces_of(args, phase) + piece, c, words + v,
-                                    point_pitch, sums->taps[v], sums->points[v]);
+                    transform_piece(filters[v] + (c - first) * FILTER_TAPS, pieces_of(args, phase) + piece, c,
+                                    words + v, point_pitch, sums->taps[v], sums->points[v]);
             }
     }
 }

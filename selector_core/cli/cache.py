@@ -17,6 +17,8 @@ app = typer.Typer(help="Show, export, merge or clear the stored tuning results."
 def show_by_default(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         show(as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @app.command()
@@ -49,7 +51,7 @@ def merge(files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=Fals
 @app.command()
 def clear(as_json: AsJson = False) -> None:
     """Delete the stored results."""
-    store.default_path().unlink(missing_ok=True)
+    store.clear(store.default_path())
     if as_json:
         print_json({"file": str(store.default_path()), "entries": []})
     else:

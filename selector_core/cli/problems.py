@@ -60,6 +60,9 @@ def explain(
     else:
         print_text(f"{report.params} on {report.device.name}\n")
         print_table(Report.COLUMNS, report.rows(), highlighted=0 if report.chosen else None)
+        for candidate in report.candidates:
+            if "\n" in candidate.reason:  # such as a compiler's log, which the table cuts short
+                print_text(f"\n{candidate.name}: {candidate.reason}")
         if plan:
             print_text(f"\n{report.chosen} {report.winner.settings}\n")
             rows = [
@@ -91,12 +94,11 @@ def bench(
     """Check and time every kernel that accepts a problem."""
     params, target = _params(problem), find_device(device)
     report, _ = prepare(params, target, _options(kernel, deny, reorder, one_shot))
-    accepted = [
-        report.winner,
-        *(candidate for candidate in report.candidates[1:] if candidate.accepted and not kernel),
-    ]
+    others = [each for each in report.candidates[1:] if each.accepted and (not kernel or each.name in report.forced)]
     timer = Bench(params, target)
-    measurements = sorted((timer.measure(each, _BENCH_ROUNDS) for each in accepted), key=lambda each: each.seconds)
+    measurements = sorted(
+        (timer.measure(each, _BENCH_ROUNDS) for each in [report.winner, *others]), key=lambda each: each.seconds
+    )
     if as_json:
         print_json(
             _heading(report) | {"chosen": report.chosen, "candidates": [_measured(params, m) for m in measurements]}
@@ -104,6 +106,8 @@ def bench(
     else:
         print_text(f"{params} on {report.device.name}\n")
         _print_measurements(params, measurements, report.winner)
+    if all(each.rejection for each in measurements):
+        raise typer.Exit(1)
 
 
 def tune(

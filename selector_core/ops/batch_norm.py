@@ -14,11 +14,9 @@ from ..geometry import whole_number
 from ..runtime.host_arrays import NUMPY
 from ..tensors import TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
-from .conv import ConvOptions, call_inputs, split_options
-from .conv_arguments import read_arguments
+from .conv import ConvOptions, call_inputs, function_operator
 from .conv_settings import ConvSettings
 from .operands import hand_back, to_numpy
-from .operator import shared_operator
 
 
 class BatchNormResult(NamedTuple):
@@ -51,11 +49,9 @@ def conv_bn_scale(
     """
     if not isinstance(epsilon, numbers.Real):
         raise TypeError(f"epsilon is {epsilon!r}; expected a number")
-    selection, device, rest = split_options(options, packs_every_call=True)
-    conv, arrays = read_arguments(w, bias, **rest)
+    operator, arrays = function_operator(w, bias, options, _Settings, float(epsilon), bool(training))
     for name, values in ({"scale": scale} if shift is None else {"scale": scale, "shift": shift}).items():
         arrays[name] = np.ascontiguousarray(to_numpy(values, name))
-    operator = shared_operator(_Settings(conv, float(epsilon), bool(training)), selection, device)
     results = operator(call_inputs(x, residual) | arrays, out)
     return BatchNormResult(**results) if training else results["output"]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..selection import Options
 from ..tuning.tuner import DEFAULT_BUDGET_SECONDS, TuningResult
 from .conv_arguments import needs_no_reading, read_arguments
 from .operands import to_numpy
-from .operator import Operator, aliased_operator, shared_operator
+from .operator import Operator, Settings, aliased_operator, shared_operator
 from .quantization import Quantization
 
 
@@ -115,7 +115,7 @@ class Conv:
         return self._operator.tune(call_inputs(x, residual), out, budget, progress)
 
     def _set_up(self, w: Any, bias: Any, options: ConvOptions, **form: Any) -> None:
-        selection, device, rest = split_options(options, packs_every_call=False)
+        selection, device, rest = _split_options(options, packs_every_call=False)
         settings, arrays = read_arguments(w, bias, **rest, **form)
         copies = {name: to_numpy(array, name) for name, array in arrays.items()}
         copies = {name: np.array(array, array.dtype.newbyteorder("="), order="C") for name, array in copies.items()}
@@ -129,7 +129,7 @@ class ConvTranspose(Conv):
         self._set_up(w, bias, options, transposed=True, output_padding=output_padding)
 
 
-def split_options(options: ConvOptions, packs_every_call: bool) -> tuple[Options, Any, dict[str, Any]]:
+def _split_options(options: ConvOptions, packs_every_call: bool) -> tuple[Options, Any, dict[str, Any]]:
     """Those for selection, the device, and those that shape the problem."""
     if unknown := options.keys() - ConvOptions.__annotations__.keys():
         known = ", ".join(ConvOptions.__annotations__)
@@ -145,13 +145,19 @@ def call_inputs(x: Any, residual: Any) -> dict[str, Any]:
     return {"input": x} if residual is None else {"input": x, "residual": residual}
 
 
-def _run(x: Any, w: Any, bias: Any, residual: Any, out: Any, options: ConvOptions, **form: Any) -> Any:
+def function_operator(
+    w: Any, bias: Any, options: ConvOptions, wrap: Callable[..., Settings] | None = None, *extras: Hashable, **form: Any
+) -> tuple[Operator, dict[str, Any]]:
+    """The operator and the arrays for a function call. `wrap(settings, *extras)` builds on the convolution."""
     # Reading the arguments takes as long as a small convolution, so the commonest calls skip it the second time.
-    alias = repr((options, form)) if needs_no_reading(w, bias, options) else None
+    alias = (repr((options, form)), wrap, extras) if needs_no_reading(w, bias, options) else None
     if operator := aliased_operator(alias):
-        arrays = {"weights": w} if bias is None else {"weights": w, "bias": bias}
-    else:
-        selection, device, rest = split_options(options, packs_every_call=True)
-        settings, arrays = read_arguments(w, bias, **rest, **form)
-        operator = shared_operator(settings, selection, device, alias)
+        return operator, {"weights": w} if bias is None else {"weights": w, "bias": bias}
+    selection, device, rest = _split_options(options, packs_every_call=True)
+    settings, arrays = read_arguments(w, bias, **rest, **form)
+    return shared_operator(wrap(settings, *extras) if wrap else settings, selection, device, alias), arrays
+
+
+def _run(x: Any, w: Any, bias: Any, residual: Any, out: Any, options: ConvOptions, **form: Any) -> Any:
+    operator, arrays = function_operator(w, bias, options, **form)
     return operator(call_inputs(x, residual) | arrays, out)["output"]

@@ -50,6 +50,8 @@ def read_arguments(
 
     is_transposed = shape.get("transposed", False)
     features = 1 if weights.ndim < 3 else weights.shape[1] * groups if is_transposed else weights.shape[0]
+    if bias is not None and weights.ndim > 2 and arrays["bias"].ndim == 1 and arrays["bias"].shape != (features,):
+        raise ValueError(f"bias has shape {arrays['bias'].shape}; expected {(features,)}, or the result's shape")
     activations, slopes = read_activation(activation, features)
     if quantization is not None:
         if not isinstance(quantization, Quantization):
@@ -131,6 +133,8 @@ def _frozen(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray) and getattr(value, "ndim", 1) > 0:
         return tuple(_frozen(name, item) for item in value)
     if name in ("flip", "transposed", "local"):
+        if value not in (True, False):
+            raise TypeError(f"{name} is {value!r}; expected True or False")
         return bool(value)
     # Checked here, as 2.0 and True would find the prepared plans of 2 and 1.
     return value if isinstance(value, str) else geometry.whole_number(value, name, -math.inf, math.inf)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..activations import Activation
-from ..convolution import ConvParams
+from ..convolution import OPERAND_TYPES, ConvParams
 from ..epilogue import Epilogue, Quantized
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
@@ -30,6 +30,7 @@ class ConvSettings:
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[ConvParams, dict[str, Form]]:
         weights_axes, rank, without = self._axes(forms)
+        DType.of(forms["input"].dtype, "x", OPERAND_TYPES)
         x = Arrangement.of(self.layout, rank, without).describe(forms["input"], "x")
         w = weights_axes.describe(forms["weights"], "w", _weights_type(forms["weights"], x.dtype))
         bare = ConvParams.create(x, w, **dict(self.geometry))
@@ -105,7 +106,8 @@ def _axes(x: Form, w: Form, local: bool) -> tuple[Arrangement, int, tuple[int, .
     rank = 1 + w_rank // 2 if local else w_rank
     if x_rank != rank and (x_rank != rank - 1 or x.desc):
         expected = f"{rank} axes, or {rank - 1} without the batch"
-        raise ValueError(f"x has shape {x.logical_shape}; expected {expected}, as w has shape {w.shape}")
+        form = ", read as [out, in, *output size, *kernel]" * local
+        raise ValueError(f"x has shape {x.logical_shape}; expected {expected}, as w has shape {w.shape}{form}")
     return Arrangement.plain(w_rank), rank, (0,) * (rank - x_rank)
 
 
@@ -115,11 +117,13 @@ def _weights_type(w: Form, x: DType) -> DType:
         if not x.is_float:
             raise TypeError(f"w has {w.dtype} values that fit neither int8 nor uint8; expected those, or floats")
         return x
-    dtype, widest = DType.of(w.dtype, "w"), x if x.is_float else DType.F32
+    dtype, widest = DType.of(w.dtype, "w", OPERAND_TYPES), x if x.is_float else DType.F32
     return widest if dtype.size > widest.size else dtype
 
 
 def _bias(form: Form, bare: ConvParams, output: TensorDesc, result_axes: Arrangement) -> TensorDesc:
+    if form.dtype.kind in "iu" and form.dtype != DType.I32.numpy:
+        raise ValueError(f"bias has {form.dtype} values outside the range of int32; expected smaller ones, or floats")
     dtype = DType.of(form.dtype, "bias")
     if dtype is DType.F64 and DType.F64 not in (bare.input.dtype, output.dtype):
         dtype = DType.F32

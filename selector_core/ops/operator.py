@@ -63,6 +63,10 @@ class Operator:
         self._failed: dict[str, Exception] = {}
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy selects and compiles for itself, as programs and queues do not pickle."""
+        return Operator, (self._settings, self._options, self._device and self._device.label, self._parameters)
+
     def __call__(self, inputs: Mapping[str, Any], out: Any = None) -> dict[str, Any]:
         """The outputs by name. The first input sets their array type; `out` receives the one named "output"."""
         device, placed, prepared = self._look_up(inputs, out)

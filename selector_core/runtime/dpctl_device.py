@@ -58,8 +58,8 @@ class DpctlDevice(Device):
         if function.num_args != 1 + len(names) * takes_pointers:
             raise BuildError(f"{program.entry} must be declared as `kernel void {program.entry}(PARAMETERS)`")
         # SYCL lists the axes in the opposite order to OpenCL.
-        global_size = [int(size) for size in reversed(program.global_size)]
-        local_size = program.local_size and [int(size) for size in reversed(program.local_size)]
+        global_size = list(reversed(program.global_size))
+        local_size = program.local_size and list(reversed(program.local_size))
         pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self.queue.submit_async
 
         def launch(buffers: Mapping[str, Buffer]) -> None:

@@ -39,11 +39,12 @@ class Executable:
         self._workspace_bytes = _ALIGNMENT
         for name, nbytes in plan.scratch.items():
             self._scratch_starts[name] = self._workspace_bytes
-            self._workspace_bytes += round_up(nbytes, _ALIGNMENT)
+            self._workspace_bytes += round_up(int(nbytes), _ALIGNMENT)
 
-    def pack(self, parameters: Mapping[str, Buffer]) -> dict[str, Buffer]:
-        packed = {name: self.device.allocate(nbytes) for name, nbytes in self.plan.packed.items()}
-        _launch_all(self._packing, {**self.workspace(), **parameters, **packed})
+    def pack(self, buffers: Mapping[str, Buffer]) -> dict[str, Buffer]:
+        """Fill the packed buffers from the parameters. Those that `buffers` lacks are allocated."""
+        packed = {name: buffers.get(name) or self.device.allocate(int(size)) for name, size in self.plan.packed.items()}
+        _launch_all(self._packing, {**self.workspace(), **buffers, **packed})
         return packed
 
     def run(self, buffers: Mapping[str, Buffer]) -> None:

@@ -166,7 +166,7 @@ def _with_headers(source: Source) -> str:
 def _check_work_sizes(launch: Launch, device: DeviceInfo) -> None:
     whole, group = launch.global_size, launch.local_size
     for name, sizes in ("global_size", whole), ("local_size", whole if group is None else group):
-        if not (1 <= len(sizes) <= 3 and all(isinstance(size, int | np.integer) and size > 0 for size in sizes)):
+        if not (1 <= len(sizes) <= 3 and min(sizes) > 0):
             raise BuildError(f"{launch.entry} has {name} {sizes}; expected 1 to 3 positive whole numbers")
     if group is None:
         return

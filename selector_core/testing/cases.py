@@ -11,7 +11,7 @@ from ..device_info import DeviceInfo
 from ..kernel import Kernel, Variant
 from ..key import ParamsKey, member_names
 from ..params import Params
-from ..selection import ranked_variants, refusal
+from ..selection import offered_variants, ranked_variants, refusal
 from .draws import EDGES, Draws
 from .operation import Operation
 
@@ -61,9 +61,7 @@ class CaseMaker:
             if form and not claims(best.params.required_key()) & self.untried and (extra_forms := extra_forms - 1) < 0:
                 return
             assert best.draws is not None
-            tile_edges = [
-                n + step for n in best.variant.values() for step in (-1, 0, 1) if isinstance(n, int) and n > 1
-            ]
+            tile_edges = [n + step for n in best.variant.values() for step in (-1, 0, 1) if n > 1]
             resized = (self.case_from(best.draws.again([*EDGES, *tile_edges])) for _ in range(20 * _SHAPES_PER_FORM))
             for case in [best, *itertools.islice(filter(None, resized), _SHAPES_PER_FORM - 1)]:
                 self.untried -= claims(case.params.required_key())
@@ -85,7 +83,7 @@ class CaseMaker:
         try:
             if refusal(kernel, params, device):
                 return []
-            return ranked_variants(kernel, params, device) if ranked else list(kernel.variants(params, device))
+            return (ranked_variants if ranked else offered_variants)(kernel, params, device)
         except Exception:
             return [{}]  # running the case meets the error again, and reports it with the problem
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import faulthandler
 import functools
 import itertools
 import shlex
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..kernel import Kernel, Variant
 from ..params import Params
-from ..registry import installed
+from ..registry import PluginWarning, installed
 from ..runtime import BuildError
 from ..runtime.devices import find_device
 from ..selection import Selector, ranked_variants, refusal
@@ -127,7 +129,7 @@ class _Sandbox:
     def fault(self, case: Case) -> str | None:
         import loky
 
-        self._pool = self._pool or loky.ProcessPoolExecutor(1, initializer=_silence_crash_reports)
+        self._pool = self._pool or loky.ProcessPoolExecutor(1, initializer=_silence_worker)
         try:
             return self._pool.submit(self._judge, case.params, case.variant).result(_CASE_SECONDS)
         except loky.process_executor.TerminatedWorkerError:
@@ -146,10 +148,10 @@ class _Sandbox:
         self._pool = None
 
 
-def _silence_crash_reports() -> None:
-    import faulthandler
-
+def _silence_worker() -> None:
+    """The checking process reports crashes, and has already warned of broken plugins."""
     faulthandler.disable()
+    warnings.simplefilter("ignore", PluginWarning)
 
 
 def _judge(

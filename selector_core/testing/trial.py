@@ -26,8 +26,7 @@ class Fault(Exception):
 class Trial:
     def __init__(self, params: Params, plan: Plan, device: Device) -> None:
         self._params, self._device = params, device
-        Executable(plan, device, params.parameters, params.tensors)  # refuses packing that reads an input
-        self._executable = Executable(plan.packing_every_call(), device, params.parameters, params.tensors)
+        self._executable = Executable(plan, device, params.parameters, params.tensors)
 
     def judge(self, data: Arrays, expected: Mapping[str, Expected]) -> None:
         """Raise the first `Fault` that shows without crashing the process."""
@@ -63,23 +62,28 @@ class Trial:
             name: FencedBuffer(device, filled_bytes(tensor, in_outputs), in_outputs, fence)
             for name, tensor in params.outputs.items()
         }
-        scratch = {
+        sizes = {**plan.scratch, **plan.packed}
+        own = {
             name: FencedBuffer(device, np.full(round_up(nbytes, 128), in_scratch, np.uint8), in_scratch, fence)
-            for name, nbytes in plan.scratch.items()
+            for name, nbytes in sizes.items()
         }
         counter = FencedBuffer(device, np.zeros(4, np.uint8), in_scratch)
-        self._executable.run(
-            {name: each.buffer for name, each in (inputs | outputs | scratch | {JOB_COUNTER: counter}).items()}
-        )
+        buffers = {name: each.buffer for name, each in (inputs | outputs | own | {JOB_COUNTER: counter}).items()}
+        self._executable.pack(buffers)
+        packed = {name: own[name].content() for name in plan.packed}
+        self._executable.run(buffers)
 
+        for name, content in packed.items():
+            if not np.array_equal(content, own[name].content()):
+                raise Fault(f"modifies its packed buffer {name!r}, which later calls reuse")
         if counter.changed().size:
             raise Fault("does not leave the job counter at zero")
         for name, buffer in inputs.items():
             if buffer.changed().size:
                 raise Fault(f"modifies its {name}")
-        for name, buffer in scratch.items():
-            if ((changed := buffer.changed()) < 0).any() or (changed >= plan.scratch[name]).any():
-                raise Fault(f"writes outside its scratch buffer {name!r}")
+        for name, buffer in own.items():
+            if ((changed := buffer.changed()) < 0).any() or (changed >= sizes[name]).any():
+                raise Fault(f"writes outside its buffer {name!r}")
         for name, tensor in params.outputs.items():
             stray = np.setdiff1d(outputs[name].changed() // tensor.dtype.size, tensor.positions())
             if stray.size:

@@ -57,7 +57,7 @@ def default_path() -> Path:
 def read(path: Path) -> dict[Key, Entry]:
     """The entries of a file, or ValueError with what is wrong with it."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes(), parse_constant=str)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from None
     version = content.get("format") if isinstance(content, dict) else None
@@ -94,14 +94,24 @@ def merge(path: Path, entries: Iterable[Entry]) -> None:
 
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists() and not path.stat().st_mode & 0o222:
-        raise PermissionError(f"{path} is read-only")
+    _check_writable(path)
     with filelock.FileLock(path.with_name(f".{path.name}.lock")):
         merged = _read_or_set_aside(path) | {entry.key: entry for entry in entries}
         content = {"format": FORMAT, "entries": [dataclasses.asdict(merged[key]) for key in sorted(merged)]}
         draft = path.with_name(f".{path.name}.new")
         draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
         draft.replace(path)
+
+
+def clear(path: Path) -> None:
+    _check_writable(path)
+    _read_or_set_aside(path)  # so that nothing is deleted which this release cannot read
+    path.unlink(missing_ok=True)
+
+
+def _check_writable(path: Path) -> None:
+    if path.exists() and not path.stat().st_mode & 0o222:
+        raise PermissionError(f"{path} is read-only")
 
 
 def _read_or_set_aside(path: Path) -> dict[Key, Entry]:
