@@ -7,11 +7,20 @@
 #include "patch.h"
 #include "slide.h"
 
+#if READS_HALVES
+typedef half pixel;
+#define LOAD_PIXEL LOAD_HALVES
+#else
+typedef operand pixel;
+#define LOAD_PIXEL LOAD
+#endif
+
 // Each lane takes the same input channel of its own group.
 #define GROUP_LANE(lane) lane / GROUP_OUTPUTS * GROUP_INPUTS
 #define CHANNELS(features) ((ulong)(features) / GROUP_OUTPUTS * GROUP_INPUTS)
 
-#define SLIDE_INPUT(position, v) spread_over_groups(LOAD(pixel_at(line, columns, position, args->zeros)))
+#define SLIDE_INPUT(position, v) \
+    spread_over_groups(LOAD_PIXEL(pixel_at(line, columns, position, (global const pixel*)args->zeros)))
 #define SLIDE_WEIGHT(tap) LOAD(weights + (tap) * WIDTH)
 #define IS_PADDING LONG_MIN
 
@@ -20,21 +29,21 @@ INLINE voperand spread_over_groups(voperand channels) {
 }
 
 // `columns`, if given, has each pixel's offset in a line.
-INLINE global const operand* pixel_at(global const operand* line, const long* columns, int position,
-                                      global const operand* zeros) {
+INLINE global const pixel* pixel_at(global const pixel* line, const long* columns, int position,
+                                    global const pixel* zeros) {
     if (!columns) return line + position * PIXEL_PITCH;
     return columns[position] == IS_PADDING ? zeros : line + columns[position];
 }
 
 // `lines` has each line's offset from `window`.
-INLINE void convolve_pixels(const Args* args, global const operand* window, const long* lines, const long* columns,
+INLINE void convolve_pixels(const Args* args, global const pixel* window, const long* lines, const long* columns,
                             Axes first, int count) {
     const long features = args->output.size.f - first.f;
     global const operand* weights = args->lines + first.f * LINE_COUNT * SLIDE_TAPS;
     voperand sums[SLIDE_OUTPUTS][1] = {{0}};
     UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS * WIDTH) {
         if (IN_PLACE && lines[i] == IS_PADDING) continue;
-        global const operand* line = window + (IN_PLACE ? lines[i] : args->line_offsets[i]);
+        global const pixel* line = window + (IN_PLACE ? lines[i] : args->line_offsets[i]);
         SLIDE(sums)
     }
     if (count >= SLIDE_OUTPUTS && features >= WIDTH) {
@@ -49,14 +58,14 @@ INLINE void convolve_pixels(const Args* args, global const operand* window, cons
         write_output(args, features_from(first, features), CONVERT(SUM, spilled[i]));
 }
 
-INLINE void convolve_features(const Args* args, global const operand* window, const long* lines, const long* columns,
+INLINE void convolve_features(const Args* args, global const pixel* window, const long* lines, const long* columns,
                               Axes first, int count, long features) {
     for (long f = 0; f < features; f += WIDTH, first.f += WIDTH)
         convolve_pixels(args, window + CHANNELS(f), lines, columns, first, count);
 }
 
 // `count` pixels along x from `first`. The last ones overlap those before.
-NO_INLINE void convolve_row(const Args* given, global const operand* window, Axes first, long count, long features) {
+NO_INLINE void convolve_row(const Args* given, global const pixel* window, Axes first, long count, long features) {
     RECEIVE_ARGS(given);
 #if IN_PLACE
     const Tensor input = args->input;
@@ -99,8 +108,8 @@ WORKER depthwise(PARAMETERS) {
             for (long z = 0; z < box.size.z; z++)
                 for (long y = 0; y < box.size.y; y++) {
                     const Axes first = {box.first.b + b, begin, box.first.z + z, box.first.y + y, box.first.x};
-                    global const operand* window = IN_PLACE ? (global const operand*)args.input.data
-                                                            : OWN(&args, patch) + window_offset(&args, b, z, y, 0);
+                    global const pixel* window = (global const pixel*)args.input.data;
+                    if (!IN_PLACE) window = (global const pixel*)OWN(&args, patch) + window_offset(&args, b, z, y, 0);
                     convolve_row(&args, window, first, box.size.x, features);
                 }
     }

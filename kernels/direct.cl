@@ -118,8 +118,8 @@ WORKER direct(PARAMETERS) {
         const long begin = box.first.f % args.jobs_per_group * args.job_features;
         const long end = min(begin + args.job_features, args.group_outputs);
 #if IN_PLACE
-        const Axes corner = {box.first.b, group * args.group_inputs, box.first.z * args.stride.z,
-                             box.first.y * args.stride.y, box.first.x * args.stride.x};
+        const Axes corner = {box.first.b, group * args.group_inputs, box.first.z * args.origin_step.z,
+                             box.first.y * args.origin_step.y, box.first.x * args.origin_step.x};
         global const word* patch = (global const word*)from_position(args.input, corner).data;
 #else
         global const word* patch = (global const word*)OWN(&args, patch);

@@ -6,7 +6,7 @@ import selector_core as ks
 
 from .conv_bn_reference import ConvBnReference
 from .support import built_in_source, even_part
-from .support.jobs import CPU, worker_plan
+from .support.jobs import worker_plan
 
 _BLOCK_PIXELS = 256  # a block's moments are taken about its first value, which bounds the rounding for so few
 
@@ -14,7 +14,7 @@ _BLOCK_PIXELS = 256  # a block's moments are taken about its first value, which 
 class ConvBn(ks.Kernel):
     name = "conv_bn"
     operation = "conv_bn_scale"
-    key = dataclasses.replace(ConvBnReference.key, device_features=CPU)
+    key = dataclasses.replace(ConvBnReference.key, device_features=ks.DeviceFeature.CPU)
 
     def cost(self, params: ks.ConvBnParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         output = params.conv.output

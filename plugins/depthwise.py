@@ -8,8 +8,8 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part
-from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
+from .support import built_in_source, even_part, staged_key
+from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch
 from .support.slide import (
     LINE_ARGUMENTS,
@@ -33,15 +33,7 @@ _FEATURES_INNERMOST = [
 
 class Depthwise(ks.Kernel):
     name = "depthwise"
-    key = ks.ParamsKey(
-        input_types=list(ks.DType),
-        weights_types=OPERAND_TYPES,
-        output_types=list(ks.DType),
-        input_layouts=list(ks.Layout),
-        output_layouts=_FEATURES_INNERMOST,
-        features=STAGED_FEATURES | ks.Feature.QUANTIZED | ks.Feature.STRIDE,
-        device_features=CPU,
-    )
+    key = staged_key(ks.Feature.QUANTIZED, output_layouts=_FEATURES_INNERMOST)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         inputs, outputs, width = params.group_inputs, params.group_outputs, device.vector_width(params.real_type)
@@ -77,6 +69,7 @@ class Depthwise(ks.Kernel):
             "BLOCK_FEATURES": variant["block_features"],
             "PIXEL_PITCH": patch.pitches[-1],
             "IN_PLACE": blocking.is_in_place,
+            "READS_HALVES": blocking.is_in_place and params.input.dtype is ks.DType.F16,
         }
         arguments = params.arguments() | patch.arguments(blocking.feature_jobs) | LINE_ARGUMENTS
         arguments["zeros"] = ks.Pointer("zeros", "OPERAND")
@@ -132,7 +125,8 @@ class _Blocking:
 def _can_read_in_place(params: ks.ConvParams, width: int, outputs: int) -> bool:
     x = params.input
     return (
-        (x.unit_axis, x.layout.feature_block, x.dtype) == (1, 1, params.sum_type)
+        (x.unit_axis, x.layout.feature_block) == (1, 1)
+        and (ks.DType.F32 if x.dtype is ks.DType.F16 else x.dtype) is params.sum_type
         and (params.group_outputs, x.features % width) == (1, 0)
         and params.taps <= _MOST_TAPS_IN_PLACE
         and len(x.span) < 2**31

@@ -7,8 +7,8 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
-from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
+from .support import built_in_source, even_part, in_3d, staged_key
+from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space
 from .support.tile import PANELS, RegisterTile, depth, staged_form
 
@@ -18,15 +18,7 @@ _MOST_PHASES = 4096
 
 class Direct(ks.Kernel):
     name = "direct"
-    key = ks.ParamsKey(
-        input_types=list(ks.DType),
-        weights_types=OPERAND_TYPES,
-        output_types=list(ks.DType),
-        input_layouts=list(ks.Layout),
-        output_layouts=list(ks.Layout),
-        features=STAGED_FEATURES | ks.Feature.QUANTIZED | ks.Feature.STRIDE | ks.Feature.TRANSPOSED,
-        device_features=CPU,
-    )
+    key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if params.transposed and math.prod(params.stride) > _MOST_PHASES:
@@ -101,7 +93,8 @@ class _Blocking:
         self.patch = Patch.holding(params, variant["box_pixels"], channels)
         self.is_in_place = (
             (x.unit_axis, x.layout.feature_block, x.dtype) == (1, 1, params.sum_type)
-            and not (params.transposed or any(map(any, params.padding)))
+            and not any(map(any, params.padding))
+            and (not params.transposed or (params.window, max(params.output_padding)) == (params.stride, 0))
             and len(x.span) < 2**31
         )
         if self.is_in_place:

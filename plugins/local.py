@@ -4,8 +4,8 @@ import math
 
 import selector_core as ks
 
-from .support import FLOAT_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
-from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, worker_plan
+from .support import FLOAT_TYPES, built_in_source, even_part, in_3d, staged_key
+from .support.jobs import LARGEST_SCRATCH_BYTES, worker_plan
 
 _MOST_IMAGES = 32
 _LONGEST_ROW = 2048  # weights for one channel of a job
@@ -13,15 +13,7 @@ _LONGEST_ROW = 2048  # weights for one channel of a job
 
 class Local(ks.Kernel):
     name = "local"
-    key = ks.ParamsKey(
-        input_types=list(ks.DType),
-        weights_types=FLOAT_TYPES,
-        output_types=list(ks.DType),
-        input_layouts=list(ks.Layout),
-        output_layouts=list(ks.Layout),
-        features=STAGED_FEATURES | ks.Feature.STRIDE | ks.Feature.LOCAL,
-        device_features=CPU,
-    )
+    key = staged_key(ks.Feature.LOCAL, weights_types=FLOAT_TYPES)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if not params.local:

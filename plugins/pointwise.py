@@ -7,7 +7,7 @@ from dataclasses import replace
 import selector_core as ks
 
 from .support import built_in_source
-from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
+from .support.jobs import LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
 from .support.tile import RegisterTile
 
 _PLANAR = [ks.Layout.BFYX, ks.Layout.BFZYX]
@@ -23,7 +23,7 @@ class Pointwise(ks.Kernel):
         input_layouts=_PLANAR,
         output_layouts=_PLANAR,
         features=ks.Feature.VIEWS | ks.Feature.EPILOGUE | ks.Feature.GROUPS | ks.Feature.DILATION | ks.Feature.FLIP,
-        device_features=CPU,
+        device_features=ks.DeviceFeature.CPU,
     )
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:

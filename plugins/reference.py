@@ -2,14 +2,14 @@
 
 import selector_core as ks
 
-from .support import OPERAND_TYPES, built_in_source
+from .support import built_in_source
 
 
 class Reference(ks.Kernel):
     name = "reference"
     key = ks.ParamsKey(
         input_types=list(ks.DType),
-        weights_types=OPERAND_TYPES,
+        weights_types=ks.OPERAND_TYPES,
         output_types=list(ks.DType),
         input_layouts=list(ks.Layout),
         output_layouts=list(ks.Layout),

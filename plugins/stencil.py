@@ -8,8 +8,8 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source, even_part, in_3d
-from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
+from .support import built_in_source, even_part, in_3d, staged_key
+from .support.jobs import LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
 from .support.slide import (
     LINE_ARGUMENTS,
     can_slide,
@@ -26,15 +26,7 @@ _WIDEST_BOX = 1024
 
 class Stencil(ks.Kernel):
     name = "stencil"
-    key = ks.ParamsKey(
-        input_types=list(ks.DType),
-        weights_types=OPERAND_TYPES,
-        output_types=list(ks.DType),
-        input_layouts=list(ks.Layout),
-        output_layouts=[ks.Layout.BFYX, ks.Layout.BFZYX],
-        features=STAGED_FEATURES | ks.Feature.QUANTIZED | ks.Feature.STRIDE,
-        device_features=CPU,
-    )
+    key = staged_key(ks.Feature.QUANTIZED, output_layouts=[ks.Layout.BFYX, ks.Layout.BFZYX])
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if max(params.stride[-2:]) > _LARGEST_STRIDE:

@@ -1,14 +1,14 @@
 """Winograd convolution: fewer multiplications for most filters. Guarded for floats, and exact for integers."""
 
-import heapq
+import functools
 import itertools
 import math
 from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import OPERAND_TYPES, STAGED_FEATURES, built_in_source
-from .support.jobs import CPU, LARGEST_SCRATCH_BYTES, moving_cycles, packing_plan, worker_plan, worker_seconds
+from .support import built_in_source, staged_key
+from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, packing_plan, worker_plan, worker_seconds
 from .support.tile import RegisterTile, staged_form
 from .support.tiling import Tiling, axis_choices
 
@@ -18,15 +18,7 @@ _LEAST_GAIN_SECONDS = 20e-6  # to be worth its longer compile, and its rounding 
 
 class Winograd(ks.Kernel):
     name = "winograd"
-    key = ks.ParamsKey(
-        input_types=list(ks.DType),
-        weights_types=OPERAND_TYPES,
-        output_types=list(ks.DType),
-        input_layouts=list(ks.Layout),
-        output_layouts=list(ks.Layout),
-        features=STAGED_FEATURES | ks.Feature.QUANTIZED | ks.Feature.STRIDE | ks.Feature.TRANSPOSED,
-        device_features=CPU,
-    )
+    key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if not any(Tiling.accurate_ones(params, device.vector_width(params.real_type))):
@@ -38,9 +30,7 @@ class Winograd(ks.Kernel):
             _promising_tilings(params, device), RegisterTile.vector_counts(params, device)
         ):
             tile, tiles = RegisterTile.of(params, device, vectors), _tile_count(params, tiling)
-            points = {
-                f"points_{letter}": axis.transform.points for letter, axis in zip("zyx", tiling.axes, strict=True)
-            }
+            points = dict(zip(("points_z", "points_y", "points_x"), tiling.shape, strict=True))
             for job_tiles in sorted({min(tile.rows * passes, tiles) for passes in (2, 3, 4, 6, 9)}):
                 has_few_jobs = tiles * params.groups * tiling.phases < 4 * job_tiles * device.compute_units
                 for feature_jobs in sorted({1, min(tile.panels(params), device.compute_units) if has_few_jobs else 1}):
@@ -55,7 +45,10 @@ class Winograd(ks.Kernel):
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         blocking = _Blocking(params, device, variant)
-        return worker_seconds(device, params, blocking.jobs, blocking.job_cycles(params, device)) + _LEAST_GAIN_SECONDS
+        # Each tiling is a program to compile, so a new image size keeps to the usual one unless that costs speed.
+        reluctance = 1 if blocking.tiling.shape == _usual_shape(params, blocking.tile.width) else 1.06
+        cycles = blocking.job_cycles(params, device) * reluctance
+        return worker_seconds(device, params, blocking.jobs, cycles) + _LEAST_GAIN_SECONDS
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
@@ -152,12 +145,12 @@ class _Blocking:
         weights_bytes = points * depth * panels * tile.panel_width * size
         if not self.keeps_weights:
             multiplying += (
-                panels * tile.vectors * tiling.pieces * params.group_inputs * (1.4 * transform_cycles + 7 * params.taps)
+                panels * tile.vectors * tiling.pieces * params.group_inputs * (1.1 * transform_cycles + 6 * params.taps)
             )
         elif weights_bytes + resident > device.cache_bytes:
             # They stream in while the tiles multiply: from the last cache or, more slowly, from memory.
-            is_near = weights_bytes * self.jobs / self.tile_jobs < 32 * device.cache_bytes
-            multiplying = math.hypot(multiplying, weights_bytes / (30 if is_near else 10))
+            slowness = min(max(weights_bytes * self.jobs / self.tile_jobs / (16 * device.cache_bytes), 1), 3)
+            multiplying = math.hypot(multiplying, weights_bytes * slowness / 30)
         vectors = ks.ceil_div(depth, tile.width) * (2.5 + 0.2 * spilled) + 1.1 * panels * tile.vectors
 
         strip = min(self.strip_tiles, tiles)
@@ -175,14 +168,26 @@ def _tile_count(params: ks.ConvParams, tiling: Tiling) -> int:
     return params.output.batch * math.prod(axis.tiles for axis in tiling.axes)
 
 
+def _tile_work(params: ks.ConvParams, tiling: Tiling) -> int:
+    """A rough count of a tile's products and transforms."""
+    return tiling.points * (tiling.depth * params.group_outputs + 40 * (tiling.depth + params.group_outputs))
+
+
+@functools.lru_cache(maxsize=16)
+def _usual_shape(params: ks.ConvParams, width: int) -> tuple[int, ...]:
+    """Of the best tiling for a large image."""
+    return min(Tiling.accurate_ones(params, width), key=lambda each: _tile_work(params, each) / each.outputs).shape
+
+
 def _promising_tilings(params: ks.ConvParams, device: ks.DeviceInfo) -> list[Tiling]:
-    """Those with the least work by a rough count, in which streaming the weights in is worth a few tiles."""
-
-    def work(tiling: Tiling) -> float:
-        per_point = tiling.depth * params.group_outputs + 40 * (tiling.depth + params.group_outputs)
-        return (_tile_count(params, tiling) + 4) * tiling.points * per_point
-
-    return heapq.nsmallest(_TILINGS_OFFERED, Tiling.accurate_ones(params, device.vector_width(params.real_type)), work)
+    """Those with the least work, counting the streaming of the weights as a few tiles; and the usual one."""
+    width = device.vector_width(params.real_type)
+    ranked = sorted(
+        Tiling.accurate_ones(params, width), key=lambda each: (_tile_count(params, each) + 4) * _tile_work(params, each)
+    )
+    return [
+        each for rank, each in enumerate(ranked) if rank < _TILINGS_OFFERED or each.shape == _usual_shape(params, width)
+    ]
 
 
 _PACKED = {"transformed": ks.Pointer("transformed", "VECTOR(SUM)"), "gains": ks.Pointer("gains", "REAL")}

@@ -3,7 +3,7 @@
 from . import testing
 from .activations import Activation
 from .batch_norm import ConvBnParams
-from .convolution import ConvParams
+from .convolution import OPERAND_TYPES, ConvParams
 from .device_info import DeviceInfo, estimate_seconds
 from .epilogue import Epilogue
 from .hooks import hookimpl
@@ -42,6 +42,7 @@ from .tuning.tuner import TuningResult
 __all__ = [
     "JOB_COUNTER",
     "LAST_RESORT",
+    "OPERAND_TYPES",
     "Activation",
     "Argument",
     "BatchNormResult",

@@ -33,6 +33,9 @@ INLINE void read_filters(const Args* args, long group, long feature, long index,
         rows.unit_axis = AXIS_X, rows.pitch.x = 1;
         UNROLL for (int row = 0; row < WIDTH; row++)
             weights[row] = READ_OPERANDS(rows, pixels_from((Axes){.b = row, .x = index}, 1, WIDTH));
+        // So many rows at once are more than the hardware fetches ahead by itself.
+        UNROLL for (int row = 0; row < WIDTH; row++)
+            __builtin_prefetch(rows.data + position(rows, (Axes){.b = row, .x = index + 128}) * ELEMENT_BYTES(rows));
         TRANSPOSE(weights)
         UNROLL for (int i = 0; i < WIDTH; i++) weights[i] -= weight_zero_points(args, first, WIDTH);
         return;

@@ -31,7 +31,7 @@ INLINE void clear_weight_sums(WeightSums* sums) {
 }
 
 INLINE void transform_piece(const vaccum* filter, global const Piece* piece, long channel, global vword* to,
-                               long point_pitch, vaccum* tap_sums, vaccum* point_sums) {
+                            long point_pitch, vaccum* tap_sums, vaccum* point_sums) {
     vaccum taps[TAPS];
     UNROLL for (int tap = 0; tap < TAPS; tap++)
         taps[tap] = piece->taps[tap] < FILTER_TAPS ? filter[piece->taps[tap]] : 0;

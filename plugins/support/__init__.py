@@ -1,23 +1,31 @@
 """The planning that the built-in CPU kernels share. Each module pairs with a header in kernels/include."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import selector_core as ks
 
 FLOAT_TYPES = (ks.DType.F16, ks.DType.F32, ks.DType.F64)
-OPERAND_TYPES = (*FLOAT_TYPES, ks.DType.I8, ks.DType.U8)
 
-# What a kernel supports by going through stage_row, read_weights and write_output.
-STAGED_FEATURES = (
-    ks.Feature.VIEWS
-    | ks.Feature.EPILOGUE
-    | ks.Feature.MIXED_TYPES
-    | ks.Feature.GROUPS
-    | ks.Feature.DILATION
-    | ks.Feature.PADDING
-    | ks.Feature.PADDING_MODE
-    | ks.Feature.FLIP
-)
+
+def staged_key(
+    features: ks.Feature,
+    output_layouts: Iterable[ks.Layout] = ks.Layout,
+    weights_types: Iterable[ks.DType] = ks.OPERAND_TYPES,
+) -> ks.ParamsKey:
+    """The key of a CPU kernel that goes through the shared headers for all its tensors, and adds `features` itself."""
+    shared = (
+        ks.Feature.VIEWS | ks.Feature.EPILOGUE | ks.Feature.MIXED_TYPES | ks.Feature.PADDING | ks.Feature.PADDING_MODE
+    )
+    geometry = ks.Feature.GROUPS | ks.Feature.STRIDE | ks.Feature.DILATION | ks.Feature.FLIP
+    return ks.ParamsKey(
+        input_types=ks.DType,
+        weights_types=weights_types,
+        output_types=ks.DType,
+        input_layouts=ks.Layout,
+        output_layouts=output_layouts,
+        features=shared | geometry | features,
+        device_features=ks.DeviceFeature.CPU,
+    )
 
 
 def built_in_source(name: str) -> ks.Source:

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 
 import selector_core as ks
 
-CPU = ks.DeviceFeature.CPU
-
 # The most scratch that one worker may ask for. It also keeps offsets into scratch within 32 bits.
 LARGEST_SCRATCH_BYTES = 64 << 20
 # Below this much work, waking a second core takes longer than doing it.
@@ -48,7 +46,7 @@ def worker_seconds(device: ks.DeviceInfo, params: ks.Params, jobs: int, cycles_p
     """The estimated time of equal jobs, counting the cores that wait during the last round.
 
     The cycle counts here and in the kernels' costs are those of the loops' instructions, with the overheads fitted
-    to timings of about 1,400 variants of 136 layers on an AVX2 core.
+    to timings of about 1,300 variants of 136 layers on an AVX2 core.
     """
     cycles = (ks.ceil_div(jobs, _workers(device, params, jobs)) + 0.059) * cycles_per_job
     operations_per_cycle = device.compute_units * 4 * device.vector_width(ks.DType.F32)

@@ -87,7 +87,8 @@ class Patch:
     def use_in_place(self, params: ks.ConvParams) -> None:
         """Let the input itself be the patch. The kernel then sees to any padding."""
         sizes = zip(self.box[1:], self.filter_size, in_3d(params.stride), in_3d(params.dilation), strict=True)
-        self.axes = [_plain_axis(*axis, padding=0, may_copy=False) for axis in sizes]
+        if not params.transposed:
+            self.axes = [_plain_axis(*axis, padding=0, may_copy=False) for axis in sizes]
         self.pitches = (params.input.pitches[0], *in_3d(params.input.pitches[2:], 0))
         self.rows = 0
 

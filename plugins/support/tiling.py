@@ -23,7 +23,7 @@ _TRANSFORM_ROUNDOFFS, _ADDITION_ROUNDOFFS = 3.5, 0.7
 _LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data at about half of the contract's 1e-5
 _MOST_POINTS, _MOST_OUTPUTS, _MOST_PIECES = 256, 64, 64
 _ROOM_OF_TRANSFORMS = 1.7
-_LONGEST_FILTER = 1024  # its taps wait on the stack while they are transformed
+_LONGEST_FILTER = 256  # its taps wait on the stack while they are transformed
 
 
 def axis_choices(params: ks.ConvParams) -> list[dict[int, TiledAxis]]:
@@ -60,8 +60,13 @@ class Tiling:
                 yield tiling
 
     @functools.cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The points along each axis."""
+        return tuple(axis.transform.points for axis in self.axes)
+
+    @property
     def points(self) -> int:
-        return math.prod(axis.transform.points for axis in self.axes)
+        return math.prod(self.shape)
 
     @property
     def outputs(self) -> int:

@@ -22,6 +22,7 @@ from .preparing import prepare
 from .tensor import Tensor
 
 _KEPT_SHAPES = 256
+_KEPT_PACKINGS = 8  # each can be several times the size of the weights
 
 
 class Settings(Hashable, Protocol):
@@ -59,7 +60,9 @@ class Operator:
         self._settings, self._options, self._parameters = settings, options, parameters or {}
         self._device = None if device is None else find_device(device)
         self._prepared: dict[Hashable, _Prepared] = {}
-        self._shared: dict[Hashable, Any] = {}  # uploaded and packed weights, which many forms can use
+        # The weights on each device, as they are and packed, which many forms can share.
+        self._uploaded: dict[Hashable, Buffer] = {}
+        self._packed: dict[Hashable, dict[str, Buffer]] = {}
         self._failed: dict[str, Exception] = {}
         self._lock = threading.Lock()
 
@@ -92,7 +95,7 @@ class Operator:
                 prepared.executable.run(buffers)
             except BuildError as error:  # the device refused a plugin's launch
                 self._failed[error.kernel] = error
-                self._prepared.clear()
+                self._forget()
                 return self(inputs, out)
 
         for name, _, form in prepared.results:
@@ -113,8 +116,7 @@ class Operator:
         if not prepared.report.candidates:
             raise ValueError("the batch is empty; expected something to time")
         result = tune(prepared.report.params, device, self._options, budget, progress)
-        self._prepared.clear()
-        self._shared.clear()
+        self._forget()
         forget_shared_operators()
         return result
 
@@ -154,15 +156,21 @@ class Operator:
     def _keep(self, params: Params, executable: Executable) -> dict[str, Buffer]:
         device, buffers = executable.device, {}
         for name, tensor in params.parameters.items():
-            if (device, name, tensor.dtype) not in self._shared:
+            if (device, name, tensor.dtype) not in self._uploaded:
                 kind, array, _ = operands.place(
                     self._parameters[name].astype(tensor.dtype.numpy, copy=False), name, device
                 )
-                self._shared[device, name, tensor.dtype] = kind.buffer(array, device)
-            buffers[name] = self._shared[device, name, tensor.dtype]
-        if (device, executable.packing_key) not in self._shared:
-            self._shared[device, executable.packing_key] = executable.pack(buffers)
-        return buffers | self._shared[device, executable.packing_key]
+                self._uploaded[device, name, tensor.dtype] = kind.buffer(array, device)
+            buffers[name] = self._uploaded[device, name, tensor.dtype]
+        key = device, executable.packing_key
+        if key not in self._packed:
+            if len(self._packed) >= _KEPT_PACKINGS:
+                self._forget()
+            self._packed[key] = executable.pack(buffers)
+        return buffers | self._packed[key]
+
+    def _forget(self) -> None:
+        self._prepared, self._packed = {}, {}
 
 
 _KEPT_OPERATORS = 256
