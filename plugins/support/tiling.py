@@ -20,7 +20,7 @@ _ALLOWED_ROUNDOFFS = 1e-4 * 2**24  # the accuracy contract's limit
 # The most rounding to expect of one transform, and of each addition in a sum. With these, a search for the worst data
 # (equal channels, one-tap filters, steps just below what the guard rejects) reached 0.6 of the limit.
 _TRANSFORM_ROUNDOFFS, _ADDITION_ROUNDOFFS = 3.5, 0.7
-_LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data at about half of the contract's 1e-5
+_LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data well inside the contract's 1e-5
 _MOST_POINTS, _MOST_OUTPUTS, _MOST_PIECES = 256, 64, 64
 _ROOM_OF_TRANSFORMS = 1.7
 _LONGEST_FILTER = 256  # its taps wait on the stack while they are transformed
@@ -67,6 +67,11 @@ class Tiling:
     @property
     def points(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def tiles(self) -> int:
+        """Of one image."""
+        return math.prod(axis.tiles for axis in self.axes)
 
     @property
     def outputs(self) -> int:
