@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 TABLE = Path(__file__).with_name("layers.csv")
-OTHER_OPERATIONS = Path(__file__).with_name("other_operations.csv")
 
 INPUT_SCALE, WEIGHT_SCALE, INPUT_ZERO_POINT = 1 / 64, 1 / 64, 128
 

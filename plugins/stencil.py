@@ -87,10 +87,8 @@ class _Blocking:
 
         self.box_rows = even_part(height, variant["box_rows"], rows)
         self.box_pixels = min(even_part(length, max(_WIDEST_BOX, 4 * window_x), vectors * width), length)
-        staged_rows, staged_pixels = (
-            (self.box_rows - 1) * stride_y + window_y,
-            self.box_pixels + (window_x - 1) // stride_x,
-        )
+        staged_rows = (self.box_rows - 1) * stride_y + window_y
+        staged_pixels = self.box_pixels + (window_x - 1) // stride_x
         # The program is compiled for its pitch, so there are few; none is a power of two, which would share cache sets.
         room = max(staged_pixels, vectors * width + (window_x - 1) // stride_x) + width
         self.row_pitch = stride_x * next(pitch for power in itertools.count(6) if (pitch := 2**power + 16) >= room)
@@ -109,7 +107,9 @@ class _Blocking:
             * params.group_outputs
         )
         is_adjacent = params.input.unit_axis == params.input.rank - 1 and stride_x <= 2
-        line_cycles = 7.1 + ks.ceil_div(staged_pixels, width) * (0.54 * stride_x if is_adjacent else width)
+        # A gathered pixel costs most when it has a cache line to itself.
+        gathering = width * (1 + 4 * min(abs(params.input.pitches[-1]) * params.input.dtype.size / 64, 1))
+        line_cycles = 7.1 + ks.ceil_div(staged_pixels, width) * (0.54 * stride_x if is_adjacent else gathering)
         self.job_cycles = tiles * tile_cycles + planes * staged_rows * stride_x * line_cycles + 16
         self.job_cycles *= 1 + 0.086 * (self.patch_bytes > 32 << 10) + (self.patch_bytes > device.cache_bytes)
 
