@@ -10,7 +10,7 @@ import selector_core as ks
 
 from .support import built_in_source, even_part, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
-from .support.patch import Patch
+from .support.patch import Patch, can_be_patch
 from .support.slide import (
     LINE_ARGUMENTS,
     can_slide,
@@ -125,11 +125,10 @@ class _Blocking:
 def _can_read_in_place(params: ks.ConvParams, width: int, outputs: int) -> bool:
     x = params.input
     return (
-        (x.unit_axis, x.layout.feature_block) == (1, 1)
+        can_be_patch(x)
         and (ks.DType.F32 if x.dtype is ks.DType.F16 else x.dtype) is params.sum_type
         and (params.group_outputs, x.features % width) == (1, 0)
         and params.taps <= _MOST_TAPS_IN_PLACE
-        and len(x.span) < 2**31
         and can_slide(outputs, params.kernel_size[-1], params.stride[-1], params.dilation[-1])
     )
 

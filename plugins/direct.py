@@ -9,7 +9,7 @@ import selector_core as ks
 
 from .support import built_in_source, even_part, in_3d, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
-from .support.patch import Patch, box_space
+from .support.patch import Patch, box_space, can_be_patch
 from .support.tile import PANELS, RegisterTile, depth, staged_form
 
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
@@ -92,10 +92,10 @@ class _Blocking:
         x, channels = params.input, depth(params) * staged_form(params)[1]
         self.patch = Patch.holding(params, variant["box_pixels"], channels)
         self.is_in_place = (
-            (x.unit_axis, x.layout.feature_block, x.dtype) == (1, 1, params.sum_type)
+            can_be_patch(x)
+            and x.dtype is params.sum_type
             and not any(map(any, params.padding))
             and (not params.transposed or (params.window, max(params.output_padding)) == (params.stride, 0))
-            and len(x.span) < 2**31
         )
         if self.is_in_place:
             self.patch.use_in_place(params)

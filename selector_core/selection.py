@@ -77,16 +77,11 @@ class Selector:
             variants = [] if reason else [v for v in ranked_variants(kernel, adapted, self.device) if only in (None, v)]
             if not variants:
                 yield Candidate(kernel.name, False, reason or "has no variant for this problem")
-            # Packing adds to a variant's own cost, so one that packs less may yet overtake it.
-            waiting: list[Candidate] = []
-            for variant in variants:
-                while waiting and (
-                    not self.options.packs_every_call
-                    or waiting[0].seconds <= kernel.cost(adapted, self.device, variant)
-                ):
-                    yield waiting.pop(0)
-                bisect.insort(waiting, self.candidate(kernel, adapted, variant, params), key=lambda each: each.seconds)
-            yield from waiting
+            candidates: Iterator[Candidate] = (self.candidate(kernel, adapted, variant, params) for variant in variants)
+            if self.options.packs_every_call:
+                own_costs = (kernel.cost(adapted, self.device, variant) for variant in variants)
+                candidates = _cheapest_first(candidates, own_costs)
+            yield from candidates
         except UnsupportedError as error:
             yield Candidate(kernel.name, False, f"needs {error.report.params}, which no kernel accepts")
         except Exception as error:
@@ -172,6 +167,16 @@ def ranked_variants(kernel: Kernel, params: Params, device: DeviceInfo) -> list[
         return seconds
 
     return sorted(offered_variants(kernel, params, device), key=cost)
+
+
+def _cheapest_first(candidates: Iterator[Candidate], own_costs: Iterable[float]) -> Iterator[Candidate]:
+    """Packing adds to a variant's own cost, so a later one may overtake it. Each is planned only if it still could."""
+    waiting: list[Candidate] = []
+    for own_cost in own_costs:
+        while waiting and waiting[0].seconds <= own_cost:
+            yield waiting.pop(0)
+        bisect.insort(waiting, next(candidates), key=lambda each: each.seconds)
+    yield from waiting
 
 
 def _passed_over(candidate: Candidate, winner: Candidate) -> Candidate:

@@ -59,6 +59,11 @@ def box_space(params: ks.ConvParams) -> tuple[int, ...]:
     return params.output.batch, *in_3d([ks.ceil_div(*axis) for axis in zip(params.output.space, spread, strict=True)])
 
 
+def can_be_patch(x: ks.TensorDesc) -> bool:
+    """Whether an input has a patch's form: each pixel's features adjacent, and offsets that fit 32 bits."""
+    return x.unit_axis == 1 and x.layout.feature_block == 1 and len(x.span) < 2**31
+
+
 class Patch:
     """The patch for a box of (b, z, y, x) pixels, with `pixel_pitch` elements from one pixel to the next."""
 
@@ -97,16 +102,11 @@ class Patch:
         _, height, width = self.filter_size
         for phase in itertools.product(*(range(len(axis.phases)) for axis in self.axes)):
             along = [axis.phases[index] for axis, index in zip(self.axes, phase, strict=True)]
-            yield (
-                phase,
-                [
-                    (
-                        z * self.pitches[1] + y * self.pitches[2] + x * self.pitches[3],
-                        (kz * height + ky) * width + kx,
-                    )
-                    for (kz, z), (ky, y), (kx, x) in itertools.product(*along)
-                ],
-            )
+            taps = [
+                (z * self.pitches[1] + y * self.pitches[2] + x * self.pitches[3], (kz * height + ky) * width + kx)
+                for (kz, z), (ky, y), (kx, x) in itertools.product(*along)
+            ]
+            yield phase, taps
 
     def arguments(self, feature_jobs: int) -> dict[str, ks.Argument]:
         def with_features(sizes: tuple[int, ...], features: int) -> tuple[int, ...]:
