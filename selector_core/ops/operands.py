@@ -2,50 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime import ArrayKind, Buffer, Device
+from ..runtime import ArrayKind, Device
 from ..runtime.devices import kind_of
 from ..runtime.host_arrays import NUMPY
-from ..tensors import Shape, TensorDesc
+from ..runtime.mirrors import MIRRORS, Mirror
+from .arrangement import Form
 from .tensor import Tensor
-
-# An array that kernels can use, with its kind and the fields of its `Form`. Plain tuples, for speed.
-Placed = tuple[ArrayKind, Any, tuple[Shape, Shape, np.dtype[Any], TensorDesc | None]]
 
 # The arguments behind the names of a problem's tensors.
 _ARGUMENTS = {"input": "x", "weights": "w", "output": "out"}
 
 
-class _Uploaded(ArrayKind):
-    """Dense NumPy arrays on a device with memory of its own: copied there, and results copied back."""
+class Placed(NamedTuple):
+    """An array that kernels can use."""
 
-    def to_numpy(self, array: tuple[np.ndarray, Device, Buffer]) -> np.ndarray:
-        host, device, buffer = array
-        if host.size:
-            host.ravel("K").view(np.uint8)[:] = device.read(buffer, host.nbytes)
-        return host
-
-    def from_numpy(self, values: np.ndarray, like: Any) -> np.ndarray:
-        return values
-
-    def address(self, array: np.ndarray) -> int:
-        return NUMPY.address(array)
-
-    def buffer(self, array: np.ndarray, device: Device) -> Buffer:
-        return device.upload(array.ravel("K"))
-
-    def allocate(
-        self, like: Any, device: Device, nbytes: int, shape: Shape, strides: Shape, dtype: np.dtype[Any]
-    ) -> tuple[Any, Buffer]:
-        buffer = device.allocate(nbytes)
-        return (NUMPY.allocate(like, device, nbytes, shape, strides, dtype)[0], device, buffer), buffer
-
-
-_UPLOADED = _Uploaded()
+    kind: ArrayKind
+    array: Any
+    form: Form
 
 
 def as_array(value: Any, name: str) -> tuple[ArrayKind, Any]:
@@ -75,25 +53,31 @@ def to_numpy(value: Any, name: str) -> np.ndarray:
         raise TypeError(f"{_ARGUMENTS.get(name, name)} cannot be used: {error}") from None
 
 
+def signature(values: Mapping[str, Any]) -> Hashable:
+    """Equal for arrays that are placed alike, and quick to make. None unless all are plain arrays."""
+    parts: tuple[Hashable, ...] = ()
+    for name, value in values.items():
+        if not (part := (kind := kind_of(value)) and kind.signature(value)):
+            return None
+        parts += name, part
+    return parts
+
+
 def home(value: Any) -> Device | None:
-    if type(value) is np.ndarray:
-        return None
     kind, array = as_array(value, "input")
     return kind.home(array)
 
 
 def place(value: Any, name: str, device: Device) -> Placed:
-    kind, array = (NUMPY, value) if type(value) is np.ndarray else as_array(value, name)
+    kind, array = as_array(value, name)
     if not kind.is_usable_on(array, device):
         kind, array = NUMPY, to_numpy(array, name)
         if not kind.is_usable_on(array, device):
             array = array.astype(array.dtype.newbyteorder("="), order="K")
-            kind = NUMPY if device.shares_host_memory else _UPLOADED
-    return (
-        kind,
-        array,
-        (array.shape, array.strides, array.dtype, value.desc if isinstance(value, Tensor) else None),
-    )
+    form = Form(array.shape, array.strides, array.dtype, value.desc if isinstance(value, Tensor) else None)
+    if kind is NUMPY and not device.shares_host_memory:
+        return Placed(MIRRORS, Mirror(array, device), form)
+    return Placed(kind, array, form)
 
 
 def place_output(out: Any, device: Device) -> Placed:
@@ -124,12 +108,12 @@ def hand_back(result: Any, kind: ArrayKind, like: Any) -> Any:
     return result if kind is their_kind else their_kind.from_numpy(kind.to_numpy(result), theirs)
 
 
-def write_back(placed: Placed, device: Device, buffer: Buffer, out: Any) -> None:
+def write_back(placed: Placed, out: Any) -> None:
     """Bring the result into `out`, if the kernel wrote to a copy of it."""
     kind, array, _ = placed
     their_kind, theirs = as_array(out, "output")
     if array is not theirs:
-        their_kind.assign(theirs, kind.to_numpy((array, device, buffer)) if kind is _UPLOADED else array)
+        their_kind.assign(theirs, kind.to_numpy(array))
 
 
 def _bounds(placed: Placed) -> tuple[int, int]:

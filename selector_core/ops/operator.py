@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,6 +17,7 @@ from ..selection import Options
 from ..tuning.tuner import TuningResult, tune
 from . import operands
 from .arrangement import Form
+from .prepared_call import PreparedCall
 from .preparing import prepare
 from .tensor import Tensor
 
@@ -30,18 +30,6 @@ class Settings(Hashable, Protocol):
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[Params, Mapping[str, Form]]:
         """The problem for arrays of these forms, and the forms of the outputs that must be allocated."""
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    """All that stays the same between calls on arrays of the same form."""
-
-    report: Report
-    executable: Executable | None
-    first: str  # the input whose array type the results take
-    given: tuple[tuple[str, int, np.dtype[Any] | None], ...]  # name, bytes before its first element, a cast
-    results: tuple[tuple[str, int, Form], ...]  # name, bytes, form
-    kept: dict[str, Buffer]  # a layer's parameters and packed weights
 
 
 class Operator:
@@ -59,7 +47,9 @@ class Operator:
     ) -> None:
         self._settings, self._options, self._parameters = settings, options, parameters or {}
         self._device = None if device is None else find_device(device)
-        self._prepared: dict[Hashable, _Prepared] = {}
+        self._prepared: dict[Hashable, PreparedCall] = {}
+        # Those again whose arrays and results needed no converting, by a key that is quicker to make.
+        self._direct: dict[Hashable, PreparedCall] = {}
         # The weights on each device, as they are and packed, which many forms can share.
         self._uploaded: dict[Hashable, Buffer] = {}
         self._packed: dict[Hashable, dict[str, Buffer]] = {}
@@ -72,86 +62,67 @@ class Operator:
 
     def __call__(self, inputs: Mapping[str, Any], out: Any = None) -> dict[str, Any]:
         """The outputs by name. The first input sets their array type; `out` receives the one named "output"."""
-        device, placed, prepared = self._look_up(inputs, out)
-        if prepared.executable is None and prepared.report.candidates:
-            prepared.report.winner  # noqa: B018 - raises with each kernel's reason
+        signature = operands.signature(inputs) if out is None else None
+        if prepared := self._direct.get(signature):
+            return prepared(inputs)
+
+        placed, prepared = self._look_up(inputs, out)
         if out is not None and (aliases := operands.overlapping(placed, "output")):
             return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
+        try:
+            made = prepared({name: operand.array for name, operand in placed.items()})
+        except BuildError as error:  # the device refused a plugin's launch
+            self._failed[error.kernel] = error
+            self._forget()
+            return self(inputs, out)
 
-        buffers = prepared.kept.copy()
-        for name, lead, cast in prepared.given:
-            kind, array, _ = placed[name]
-            memory, position = kind.buffer(array if cast is None else array.astype(cast, order="C"), device)
-            buffers[name] = memory, position - lead
-        like, (kind, array, _) = inputs[prepared.first], placed[prepared.first]
-        results = {}
-        for name, nbytes, (shape, strides, dtype, desc) in prepared.results:
-            results[name], buffers[name] = kind.allocate(array, device, nbytes, shape, strides, dtype)
-            if desc and nbytes > desc.nbytes:
-                device.write(buffers[name], np.zeros(nbytes, np.uint8))
-
-        if prepared.executable:
-            try:
-                prepared.executable.run(buffers)
-            except BuildError as error:  # the device refused a plugin's launch
-                self._failed[error.kernel] = error
-                self._forget()
-                return self(inputs, out)
-
-        for name, _, form in prepared.results:
-            if array is not like:
-                results[name] = operands.hand_back(results[name], kind, like)
-            if form.desc:
-                results[name] = Tensor.over(results[name], form.desc)
+        results, like, first = {}, inputs[prepared.first], placed[prepared.first]
+        for name, form in prepared.results.items():
+            result = made[name] if first.array is like else operands.hand_back(made[name], first.kind, like)
+            results[name] = Tensor.over(result, form.desc) if form.desc else result
         if out is not None:
-            operands.write_back(placed["output"], device, buffers["output"], out)
-            results["output"] = out
+            operands.write_back(placed["output"], out)
+            return results | {"output": out}
+        is_direct = all(placed[name].array is value for name, value in inputs.items())
+        if signature and is_direct and all(results[name] is made[name] for name in made):
+            self._direct[signature] = prepared
         return results
 
     def explain(self, inputs: Mapping[str, Any], out: Any = None) -> Report:
-        return self._look_up(inputs, out)[2].report
+        return self._look_up(inputs, out)[1].report
 
     def tune(self, inputs: Mapping[str, Any], out: Any, budget: float, progress: bool) -> TuningResult:
-        device, _, prepared = self._look_up(inputs, out)
+        _, prepared = self._look_up(inputs, out)
         if not prepared.report.candidates:
             raise ValueError("the batch is empty; expected something to time")
-        result = tune(prepared.report.params, device, self._options, budget, progress)
+        result = tune(prepared.report.params, prepared.device, self._options, budget, progress)
         self._forget()
         forget_shared_operators()
         return result
 
-    def _look_up(self, inputs: Mapping[str, Any], out: Any) -> tuple[Device, dict[str, operands.Placed], _Prepared]:
-        device, placed, key = self._device, {}, list[Hashable]()
-        for name, value in inputs.items():
-            device = device or operands.home(value) or default_device()
-            placed[name] = operand = operands.place(value, name, device)
-            key += name, operand[2]
-        assert device is not None
+    def _look_up(self, inputs: Mapping[str, Any], out: Any) -> tuple[dict[str, operands.Placed], PreparedCall]:
+        device = self._device or operands.home(next(iter(inputs.values()))) or default_device()
+        placed = {name: operands.place(value, name, device) for name, value in inputs.items()}
         if out is not None:
-            placed["output"] = operand = operands.place_output(out, device)
-            key.append(operand[2])
-        prepared = self._prepared.get((device, *key))
+            placed["output"] = operands.place_output(out, device)
+        key = device, *[(name, kind, form) for name, (kind, _, form) in placed.items()]
+        prepared = self._prepared.get(key)
         if prepared is None:
             with self._lock:
-                prepared = self._prepare({name: Form(*form) for name, (_, _, form) in placed.items()}, device)
+                prepared = self._prepare(placed, device)
                 if len(self._prepared) >= _KEPT_SHAPES:
                     del self._prepared[next(iter(self._prepared))]
-                self._prepared[device, *key] = prepared
-        return device, placed, prepared
+                    self._direct = {}
+                self._prepared[key] = prepared
+        return placed, prepared
 
-    def _prepare(self, forms: Mapping[str, Form], device: Device) -> _Prepared:
-        kept_forms = {name: Form(a.shape, a.strides, a.dtype) for name, a in self._parameters.items()}
-        params, results = self._settings.describe({**forms, **kept_forms})
+    def _prepare(self, placed: Mapping[str, operands.Placed], device: Device) -> PreparedCall:
+        forms = {name: operand.form for name, operand in placed.items()}
+        forms |= {name: Form(a.shape, a.strides, a.dtype) for name, a in self._parameters.items()}
+        params, results = self._settings.describe(forms)
         report, executable = prepare(params, device, self._options, self._failed)
-        given = []
-        for name, tensor in params.tensors.items():
-            if form := forms.get(name):
-                lead = 0 if form.desc else tensor.offset * tensor.dtype.size
-                given.append((name, lead, None if form.dtype == tensor.dtype.numpy else tensor.dtype.numpy))
-        sizes = {name: tensor.span.stop * tensor.dtype.size for name, tensor in params.outputs.items()}
-        to_allocate = tuple((name, sizes[name], form) for name, form in results.items())
         kept = self._keep(params, executable) if executable and self._parameters else {}
-        return _Prepared(report, executable, next(iter(forms)), tuple(given), to_allocate, kept)
+        return PreparedCall(report, executable, device, placed, results, kept)
 
     def _keep(self, params: Params, executable: Executable) -> dict[str, Buffer]:
         device, buffers = executable.device, {}
@@ -170,7 +141,7 @@ class Operator:
         return buffers | self._packed[key]
 
     def _forget(self) -> None:
-        self._prepared, self._packed = {}, {}
+        self._prepared, self._direct, self._packed = {}, {}, {}
 
 
 _KEPT_OPERATORS = 256

@@ -23,7 +23,7 @@ def parse(line: str) -> Params:
 
 def describe(array: Any) -> TensorDesc:
     """The descriptor of an array or a Tensor, for making Params."""
-    form = Form(*place(array, "the array", home(array) or default_device())[2])
+    form = place(array, "the array", home(array) or default_device()).form
     return Arrangement.plain(len(form.shape)).describe(form, "the array")
 
 

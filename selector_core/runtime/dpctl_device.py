@@ -30,6 +30,8 @@ class DpctlDevice(Device):
             shares_host_memory = device.is_cpu and device.has_aspect_usm_system_allocations
         super().__init__(device.get_filter_string(), _describe(device), shares_host_memory)
         self.queue = queue
+        # Launches are waited for, so they need no place in the caller's queue, and an in-order one is quicker.
+        self._launch_queue = dpctl.SyclQueue(queue.sycl_context, device, property="in_order")
 
     def allocate(self, nbytes: int) -> Buffer:
         if self.shares_host_memory:
@@ -60,7 +62,7 @@ class DpctlDevice(Device):
         # SYCL lists the axes in the opposite order to OpenCL.
         global_size = list(reversed(program.global_size))
         local_size = program.local_size and list(reversed(program.local_size))
-        pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self.queue.submit_async
+        pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self._launch_queue.submit_async
 
         def launch(buffers: Mapping[str, Buffer]) -> None:
             arguments = [buffers[name][0] for name in names] if takes_pointers else []

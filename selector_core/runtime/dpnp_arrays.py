@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import dpctl
@@ -41,8 +42,12 @@ class _Dpnp(ArrayKind):
             ours.sycl_device,
         )
 
+    def signature(self, array: dpnp.ndarray) -> Hashable:
+        inner = array.get_array()
+        return inner.sycl_queue, inner.shape, inner.strides, inner.dtype
+
     def address(self, array: dpnp.ndarray) -> int:
-        return int(array.data.ptr)
+        return int(array.get_array()._pointer)  # what `array.data.ptr` returns, after making a memory object
 
     def buffer(self, array: dpnp.ndarray, device: Device) -> Buffer:
         # Launches run to their end, so waiting here is all the ordering that dpnp's queue needs.

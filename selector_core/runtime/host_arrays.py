@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,9 @@ class _NumPy(ArrayKind):
 
     def is_usable_on(self, array: np.ndarray, device: Device) -> bool:
         return device.shares_host_memory and array.flags.aligned and array.dtype.isnative
+
+    def signature(self, array: np.ndarray) -> Hashable:
+        return array.shape, array.strides, array.dtype, array.flags.aligned
 
     def address(self, array: np.ndarray) -> int:
         return array.ctypes.data

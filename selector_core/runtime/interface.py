@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -108,6 +108,10 @@ class ArrayKind(ABC):
     def is_usable_on(self, array: Any, device: Device) -> bool:
         """Whether kernels can use it in place. If not it goes through NumPy, and needs nothing below."""
         return False
+
+    def signature(self, array: Any) -> Hashable:
+        """Quickly, all that its home, its usability and its form depend on; or None."""
+        return None
 
     def address(self, array: Any) -> int:
         """Where its first element is, for telling whether two arrays overlap."""
