@@ -46,8 +46,8 @@ class Winograd(ks.Kernel):
         words = ks.round_up(tiling.depth - tiling.words + ks.round_up(tiling.words, tile.width), tile.width)
         operand, channels_per_word = staged_form(params)
         pixel_pitch = words * channels_per_word
-        patch_row = ((jobs.strip_tiles - 1) * x.outputs + x.points) * pixel_pitch
-        patch_pitches = (y.points * patch_row, patch_row, pixel_pitch)
+        patch_row = ((jobs.strip_tiles - 1) * x.outputs + x.pixels) * pixel_pitch
+        patch_pitches = (y.pixels * patch_row, patch_row, pixel_pitch)
         point_pitch = (ks.ceil_div(jobs.job_tiles * tiling.chunk, 16) | 1) * 16  # an odd number of cache lines
 
         constants = params.constants(tile.width) | tile.constants | tiling.constants(params)
@@ -75,8 +75,8 @@ class Winograd(ks.Kernel):
         guarded_tiles = ks.round_up(jobs.job_tiles, tile.width)
         scratch = {
             "strips": ("long", 6 * jobs.job_tiles),
-            "patch": (operand, z.points * patch_pitches[0] + tile.width * pixel_pitch),
-            "magnitudes": (word, guarded_tiles * (2 * tiling.points + 1)),
+            "patch": (operand, z.pixels * patch_pitches[0] + tile.width * pixel_pitch),
+            "magnitudes": (word, guarded_tiles * (tiling.pixels + tiling.points + 1)),
             "verdicts": ("long", 2 * guarded_tiles),
             "spectra": (word, tiling.chunks * tiling.points * point_pitch + max(tile.rows, tile.width) * tiling.chunk),
             "products": (word, (jobs.job_tiles + tile.rows) * tiling.points * tile.panel_width),

@@ -13,7 +13,7 @@ typedef struct {
 
 // The largest magnitudes over the channels, for WIDTH tiles.
 typedef struct {
-    vreal pixels[POINTS];
+    vreal pixels[PIXELS];
     vreal points[POINTS];  // of the transformed input; measured only when it is needed
     vreal has_points;
 } Magnitudes;
@@ -42,16 +42,16 @@ NO_INLINE void judge_tiles(const Gains* gains, global Magnitudes* magnitudes, Sp
                            global Verdict* verdicts) {
     global const vreal* pixels = magnitudes->pixels;
     vreal bounds[POINTS], errors[POINTS], squared_errors[OUTPUTS], windows[OUTPUTS], largest = 0;
-    for (int point = 0; point < POINTS; point++) largest = larger(largest, pixels[point]);
+    for (int pixel = 0; pixel < PIXELS; pixel++) largest = larger(largest, pixels[pixel]);
     // Nothing overflows below this limit. A weight that is not finite makes it 0 or NaN.
     const vbits is_finite = largest < LARGEST_SAFE_PRODUCT / larger(gains->filter_sum, 1);
 
     // Relative to the largest pixel, and above a floor, no square overflows or vanishes.
     const vreal unit = where(largest == 0, (vreal)1, larger(largest, SMALLEST_NORMAL)), scale = 1 / unit;
     const vreal least = larger(unit * (real)1e-12f, SMALLEST_NORMAL);
-    for (int point = 0; point < POINTS; point++) bounds[point] = larger(pixels[point], least) * scale;
-    TRANSFORM(INPUT_BOUND, POINTS, bounds, BLOCK_PITCH(POINTS, 1), POINTS, bounds, BLOCK_PITCH(POINTS, 1))
-    TRANSFORM(SURE_MAXIMUM, POINTS, pixels, BLOCK_PITCH(POINTS, 1), OUTPUTS, windows, BLOCK_PITCH(OUTPUTS, 1))
+    for (int pixel = 0; pixel < PIXELS; pixel++) bounds[pixel] = larger(pixels[pixel], least) * scale;
+    TRANSFORM(INPUT_BOUND, PIXELS, bounds, BLOCK_PITCH(PIXELS, 1), POINTS, bounds, BLOCK_PITCH(POINTS, 1))
+    TRANSFORM(SURE_MAXIMUM, PIXELS, pixels, BLOCK_PITCH(PIXELS, 1), OUTPUTS, windows, BLOCK_PITCH(OUTPUTS, 1))
 
     // The bound on the transformed input settles most tiles. If it does not, its real size is measured.
     vbits passes[OUTPUTS], all_pass = 0;
@@ -76,7 +76,7 @@ NO_INLINE void judge_tiles(const Gains* gains, global Magnitudes* magnitudes, Sp
     for (int tile = 0; tile < WIDTH; tile++) verdicts[tile] = (Verdict){0, 0};
     if (all(all_pass)) return;
 
-    TRANSFORM(WINDOW_MAXIMUM, POINTS, pixels, BLOCK_PITCH(POINTS, 1), OUTPUTS, windows, BLOCK_PITCH(OUTPUTS, 1))
+    TRANSFORM(WINDOW_MAXIMUM, PIXELS, pixels, BLOCK_PITCH(PIXELS, 1), OUTPUTS, windows, BLOCK_PITCH(OUTPUTS, 1))
     NO_UNROLL for (int tile = 0; tile < WIDTH; tile++)
         NO_UNROLL for (int output = 0; output < OUTPUTS && !all_pass[tile]; output++) {
             if (passes[output][tile]) continue;

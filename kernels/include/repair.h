@@ -4,19 +4,19 @@
 #include "spectra.h"
 #include "strips.h"
 
-#define STRIP_PIXELS ((WIDTH - 1) * OUTPUTS_X + POINTS_X)
+#define STRIP_PIXELS ((WIDTH - 1) * OUTPUTS_X + PIXELS_X)
 
 // Notes each pixel's largest magnitude.
 NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixel_pitch, long depth, uint first_tile,
                              int tiles, global Magnitudes* magnitudes) {
-    const int pixels = (tiles - 1) * OUTPUTS_X + POINTS_X;
+    const int pixels = (tiles - 1) * OUTPUTS_X + PIXELS_X;
     const long last = max(depth - WIDTH, 0L);
     // The guard takes whole vectors of tiles, and finds nothing wrong with zeros.
     for (long i = divide_up(first_tile, WIDTH); i * WIDTH < first_tile + tiles; i++) {
         magnitudes[i].has_points = 0;
-        for (int point = 0; point < POINTS; point++) magnitudes[i].pixels[point] = 0;
+        for (int pixel = 0; pixel < PIXELS; pixel++) magnitudes[i].pixels[pixel] = 0;
     }
-    NO_UNROLL for (int row = 0; row < POINTS_Z * POINTS_Y; row++, patch += row_pitch) {
+    NO_UNROLL for (int row = 0; row < PIXELS_Z * PIXELS_Y; row++, patch += row_pitch) {
         real of_row[STRIP_PIXELS + WIDTH];
         for (int x = 0; x < pixels; x += WIDTH) {
             vreal square[WIDTH];
@@ -29,8 +29,8 @@ NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixe
             STORE(square[0], of_row + x);
         }
         for (uint i = 0, tile = first_tile; i < tiles; i++, tile++)
-            UNROLL for (int x = 0; x < POINTS_X; x++) {
-                global real* lanes = (global real*)&magnitudes[tile / WIDTH].pixels[row * POINTS_X + x];
+            UNROLL for (int x = 0; x < PIXELS_X; x++) {
+                global real* lanes = (global real*)&magnitudes[tile / WIDTH].pixels[row * PIXELS_X + x];
                 lanes[tile % WIDTH] = of_row[i * OUTPUTS_X + x];
             }
     }

@@ -19,11 +19,11 @@ typedef vreal vspectrum;
 // Pitches are in vectors.
 NO_INLINE void transform_input(global const vspectrum* patch, long row_pitch, long pixel_pitch, int tiles, long vectors,
                                global vspectrum* spectra, long point_pitch) {
-    const Axes from_pitch = {0, 0, POINTS_Y * row_pitch, row_pitch, pixel_pitch};
+    const Axes from_pitch = {0, 0, PIXELS_Y * row_pitch, row_pitch, pixel_pitch};
     for (int tile = 0; tile < tiles; tile++, patch += OUTPUTS_X * pixel_pitch, spectra += CHUNK / WIDTH)
         for (ulong v = 0; v < vectors; v++) {
             global vspectrum* to = spectra + v / (CHUNK / WIDTH) * POINTS * point_pitch + v % (CHUNK / WIDTH);
-            TRANSFORM(INPUT, POINTS, patch + v, from_pitch, POINTS, to, BLOCK_PITCH(POINTS, point_pitch))
+            TRANSFORM(INPUT, PIXELS, patch + v, from_pitch, POINTS, to, BLOCK_PITCH(POINTS, point_pitch))
         }
 }
 

@@ -51,14 +51,14 @@ INLINE int list_strips(const Args* args, Job job, global Strip* strips) {
 
 INLINE long input_step(const Args* args) { return INPUT_IS_SPACED ? args->gap.x * args->input_scale.x : 1; }
 INLINE long output_step(const Args* args) { return OUTPUT_IS_SPACED ? args->gap.x * args->spread.x : 1; }
-INLINE int input_pixels(Strip strip) { return (strip.tiles - 1) * OUTPUTS_X + POINTS_X; }
+INLINE int input_pixels(Strip strip) { return (strip.tiles - 1) * OUTPUTS_X + PIXELS_X; }
 
-// The first pixel that a piece reads for one of a strip's POINTS_Z x POINTS_Y rows.
+// The first pixel that a piece reads for one of a strip's PIXELS_Z x PIXELS_Y rows.
 INLINE Axes input_row(const Args* args, Job job, Strip strip, long piece, int row) {
     global const Piece* origin = pieces_of(args, job.phase) + piece;
     const Axes first = strip.first, gap = args->gap, scale = args->input_scale;
-    return (Axes){first.b, job.group * args->group_inputs, origin->z + (first.z + row / POINTS_Y * gap.z) * scale.z,
-                  origin->y + (first.y + row % POINTS_Y * gap.y) * scale.y, origin->x + first.x * scale.x};
+    return (Axes){first.b, job.group * args->group_inputs, origin->z + (first.z + row / PIXELS_Y * gap.z) * scale.z,
+                  origin->y + (first.y + row % PIXELS_Y * gap.y) * scale.y, origin->x + first.x * scale.x};
 }
 
 // The first output of one of a strip's OUTPUTS_Z x OUTPUTS_Y rows.
@@ -74,7 +74,7 @@ INLINE Axes output_row(const Args* args, Job job, Strip strip, long panel, int r
 INLINE void stage_strip(const Args* args, Job job, Strip strip, global operand* patch) {
     const Axes pitch = args->patch_pitch;
     for (long piece = 0; piece < args->piece_count; piece++, patch += panel_depth(args) * CHANNELS_PER_WORD)
-        NO_UNROLL for (int row = 0; row < POINTS_Z * POINTS_Y; row++)
+        NO_UNROLL for (int row = 0; row < PIXELS_Z * PIXELS_Y; row++)
             stage_row(args, input_row(args, job, strip, piece, row), input_step(args), input_pixels(strip),
                       args->group_inputs, patch + row * pitch.y, pitch.x);
 }

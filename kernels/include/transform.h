@@ -1,11 +1,12 @@
 // Applying a matrix along each axis of a small block of vectors.
 //
 // selector_plugins.support.transforms writes the macros <MATRIX>_Z, _Y and _X(from, step, to, step), and the
-// sizes of the three kinds of block: TAPS, POINTS and OUTPUTS, each with _Z, _Y and _X.
+// sizes of the four kinds of block: TAPS, PIXELS, POINTS and OUTPUTS, each with _Z, _Y and _X.
 #include "vector.h"
 
 enum {
     TAPS = TAPS_Z * TAPS_Y * TAPS_X,
+    PIXELS = PIXELS_Z * PIXELS_Y * PIXELS_X,
     POINTS = POINTS_Z * POINTS_Y * POINTS_X,
     OUTPUTS = OUTPUTS_Z * OUTPUTS_Y * OUTPUTS_X,
 };

@@ -13,7 +13,8 @@ import numpy as np
 
 import selector_core as ks
 
-from .transforms import Transform, macro, size_constants
+from .macros import macro
+from .transforms import Transform, size_constants
 
 _POINTS = (0, 1), (1, 0), (1, 1), (-1, 1), (2, 1), (1, 2)  # as fractions, with infinity as 1/0
 _SPAN = 255  # of 8-bit values less their zero point; it includes 0

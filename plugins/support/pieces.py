@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 import selector_core as ks
 
-from .transforms import POINT_COUNTS, Transform
+from .fourier import Fourier
+from .toom_cook import ToomCook
+from .transforms import Transform
 
 _MOST_PIECES = 64
+_LEAST_FOURIER_TAPS = 5  # below that, it has more points for each output than Winograd's transforms
 
 
 @dataclass(frozen=True)
@@ -63,19 +66,16 @@ def axis_tilings(
     if transposed and (dilation > 1 or taps < stride):
         return {}
     longest = ks.ceil_div(taps * (1 if transposed else math.gcd(stride, dilation)), stride)
-    best = {}
-    for points in POINT_COUNTS:
-        transforms = [
-            Transform(points - count + 1, count)
-            for count in range(min(2, points), min(longest, max(points - 1, 1)) + 1)
-        ]
-        tilings = [
-            _tiling(transform, outputs, taps, stride, dilation, padding, transposed)
-            for transform in transforms
-            if taps <= transform.taps * _MOST_PIECES
-        ]
-        if tilings:
-            best[points] = min(tilings, key=lambda tiling: tiling.multiplications)
+    transforms: list[Transform] = [ToomCook(1, 1)]
+    for kind, least in (ToomCook, 2), (Fourier, _LEAST_FOURIER_TAPS):
+        for pixels in kind.PIXEL_COUNTS:
+            counts = range(max(least, pixels // 6), min(longest, pixels - 1) + 1)
+            transforms += [kind(pixels - count + 1, count) for count in counts]
+    best: dict[int, TiledAxis] = {}
+    for transform in transforms:
+        if taps <= transform.taps * _MOST_PIECES:
+            tiling = _tiling(transform, outputs, taps, stride, dilation, padding, transposed)
+            best[transform.points] = min(best.get(transform.points, tiling), tiling, key=lambda t: t.multiplications)
     return best
 
 

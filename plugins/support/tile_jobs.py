@@ -40,7 +40,7 @@ class TileJobs:
         return self._multiplying() + self._transforming() + self._moving() + 590
 
     def _one_transform(self) -> float:
-        return self.tiling.points * (0.47 + 0.16 * sum(points for points in self.tiling.shape if points > 1))
+        return self.tiling.points * (0.47 + sum(axis.transform.cycles_per_point for axis in self.tiling.axes))
 
     def _multiplying(self) -> float:
         params, tile, tiling = self._params, self.tile, self.tiling
@@ -69,9 +69,9 @@ class TileJobs:
     def _moving(self) -> float:
         params, tile, tiling, x = self._params, self.tile, self.tiling, self.tiling.axes[2]
         strip = min(self.strip_tiles, self._tiles)
-        staged, written = int((strip - 1) * x.transform.outputs) + x.transform.points, int(strip * x.transform.outputs)
+        staged, written = int((strip - 1) * x.transform.outputs) + x.transform.pixels, int(strip * x.transform.outputs)
         staging = moving_cycles(params.input, tile.width, params.group_inputs, staged, x.gap * x.input_scale)
         writing = moving_cycles(params.output, tile.width, tile.panel_width, written, x.gap * x.spread)
-        staged_rows = tiling.pieces * tiling.points // x.transform.points
+        staged_rows = tiling.pieces * tiling.pixels // x.transform.pixels
         written_rows = self._panels * tiling.outputs // x.transform.outputs
         return (self._tiles / strip + 0.5) * (staged_rows * staging + written_rows * writing)

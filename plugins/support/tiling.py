@@ -69,6 +69,10 @@ class Tiling:
         return math.prod(self.shape)
 
     @property
+    def pixels(self) -> int:
+        return math.prod(axis.transform.pixels for axis in self.axes)
+
+    @property
     def tiles(self) -> int:
         """Of one image."""
         return math.prod(axis.tiles for axis in self.axes)
