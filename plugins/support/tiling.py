@@ -14,12 +14,8 @@ from . import even_part, in_3d
 from .integer_transforms import integer_constants, is_exact
 from .pieces import Piece, TiledAxis, axis_tilings
 from .tile import depth
-from .transforms import transform_constants
+from .transforms import ADDITION_ROUNDOFFS, ALLOWED_ROUNDOFFS, TRANSFORM_ROUNDOFFS, transform_constants
 
-_ALLOWED_ROUNDOFFS = 1e-4 * 2**24  # the accuracy contract's limit
-# The most rounding to expect of one transform, and of each addition in a sum. With these, a search for the worst data
-# (equal channels, one-tap filters, steps just below what the guard rejects) reached 0.6 of the limit.
-_TRANSFORM_ROUNDOFFS, _ADDITION_ROUNDOFFS = 3.5, 0.7
 _LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data well inside the contract's 1e-5
 _MOST_POINTS, _MOST_OUTPUTS, _MOST_PIECES = 256, 64, 64
 _ROOM_OF_TRANSFORMS = 1.7
@@ -116,7 +112,7 @@ class Tiling:
         At worst every addition rounds the same way, as when all channels are equal.
         """
         additions = min(chunk, self.depth) + ks.ceil_div(self.depth, chunk)
-        return _ADDITION_ROUNDOFFS * additions / _ALLOWED_ROUNDOFFS, _TRANSFORM_ROUNDOFFS / _ALLOWED_ROUNDOFFS
+        return ADDITION_ROUNDOFFS * additions / ALLOWED_ROUNDOFFS, TRANSFORM_ROUNDOFFS / ALLOWED_ROUNDOFFS
 
     def constants(self, params: ks.ConvParams) -> dict[str, ks.Constant]:
         """What weight_transform.h needs."""

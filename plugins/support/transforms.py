@@ -14,6 +14,11 @@ import selector_core as ks
 
 from .macros import MacroWriter, window_maximum
 
+ALLOWED_ROUNDOFFS = 1e-4 * 2**24  # the accuracy contract's limit
+# The most rounding to expect of one transform, and of each addition in a sum. With these, a search for the worst data
+# (equal channels, one-tap filters, steps just below what the guard rejects) reached 0.6 of the limit.
+TRANSFORM_ROUNDOFFS, ADDITION_ROUNDOFFS = 3.5, 0.7
+
 
 class Matrices(NamedTuple):
     input: np.ndarray
