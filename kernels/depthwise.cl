@@ -48,9 +48,11 @@ INLINE void convolve_pixels(const Args* args, global const pixel* window, const 
     }
     if (count >= SLIDE_OUTPUTS && features >= WIDTH) {
         const Terms terms = load_terms(args, features_from(first, WIDTH));
-        UNROLL for (int i = 0; i < SLIDE_OUTPUTS; i++, first.x++)
-            finish(args, terms, features_from(first, WIDTH), CONVERT(SUM, sums[i][0]));
-        return;
+        if (can_finish_operands(terms)) {
+            UNROLL for (int i = 0; i < SLIDE_OUTPUTS; i++, first.x++)
+                finish_operands(args, terms, features_from(first, WIDTH), sums[i][0]);
+            return;
+        }
     }
     voperand spilled[SLIDE_OUTPUTS];
     UNROLL for (int i = 0; i < SLIDE_OUTPUTS; i++) spilled[i] = sums[i][0];

@@ -26,6 +26,7 @@ INLINE void load_bias(const Args* args, Run run, Terms* terms) {
 
 INLINE Terms load_terms(const Args* args, Run run) {
     Terms terms;
+    terms.integer_bias = 0;
     if (!BIAS_PER_OUTPUT) load_bias(args, run, &terms);
 #if QUANTIZED
     terms.multiplier = read_reals(args->multipliers, run);
@@ -68,22 +69,18 @@ INLINE void finish(const Args* args, Terms terms, Run run, vint sum) {
 
 // Rounds, adds the zero point and saturates. NaN becomes the lowest value.
 INLINE void write_quantized(Tensor output, Run run, vreal v, vint zero_point) {
-    const vreal limit = 512;
-    v = where(v > -limit, v, -limit);
-    v = where(v < limit, v, limit);
+    const vreal lowest = CONVERT(REAL, (HAS_TYPE(output, I8) ? CHAR_MIN : 0) - zero_point), highest = lowest + 255;
+    v = where(v > lowest, v, lowest);
+    v = where(v < highest, v, highest);
     // Adding this leaves no bits for a fraction, so the whole number, rounded to even, ends up in the low bits.
     const float shift = 0x1.8p23f;
     if (ROUNDS_AWAY || sizeof(real) > sizeof(float)) v = ROUNDS_AWAY ? round(v) : rint(v);
-    write_ints(output, run, JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + (zero_point - as_int(shift)));
+    store_uchar(output, run, CONVERT(uchar, JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + zero_point));
 }
 
-INLINE void finish(const Args* args, Terms terms, Run run, vaccum sum) {
+// `v` is the sum, with the bias if that is an integer.
+INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #pragma OPENCL FP_CONTRACT OFF
-    if (BIAS_PER_OUTPUT) load_bias(args, run, &terms);
-#if HAS_BIAS && INTEGER_SUMS
-    if (HAS_INTEGER_BIAS(args)) sum = min(max(sum, terms.lowest_sum), terms.highest_sum) + terms.integer_bias;
-#endif
-    vreal v = CONVERT(REAL, sum);
 #if QUANTIZED
     v *= terms.multiplier;
 #endif
@@ -107,6 +104,14 @@ INLINE void finish(const Args* args, Terms terms, Run run, vaccum sum) {
     v += CONVERT(REAL, terms.output_zero_point);
 #endif
     write_reals(args->output, run, v);
+}
+
+INLINE void finish(const Args* args, Terms terms, Run run, vaccum sum) {
+    if (BIAS_PER_OUTPUT) load_bias(args, run, &terms);
+#if HAS_BIAS && INTEGER_SUMS
+    if (HAS_INTEGER_BIAS(args)) sum = min(max(sum, terms.lowest_sum), terms.highest_sum) + terms.integer_bias;
+#endif
+    finish_real(args, terms, run, CONVERT(REAL, sum));
 }
 
 #endif

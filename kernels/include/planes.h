@@ -59,9 +59,9 @@ INLINE void convolve_tile(const Args* args, Terms terms, global const operand* w
     }
 #define TILE_RUN(row, v, count) \
     pixels_from((Axes){first.b, first.f, first.z, first.y + (row), first.x + (v) * WIDTH}, 1, count)
-    if (rows >= SLIDE_OUTPUTS && pixels >= TILE_PIXELS) {
+    if (rows >= SLIDE_OUTPUTS && pixels >= TILE_PIXELS && can_finish_operands(terms)) {
         UNROLL for (int row = 0; row < SLIDE_OUTPUTS; row++) UNROLL for (int v = 0; v < SLIDE_VECTORS; v++)
-            finish(args, terms, TILE_RUN(row, v, WIDTH), CONVERT(SUM, sums[row][v]));
+            finish_operands(args, terms, TILE_RUN(row, v, WIDTH), sums[row][v]);
         return;
     }
     voperand spilled[SLIDE_OUTPUTS][SLIDE_VECTORS];

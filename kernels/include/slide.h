@@ -14,6 +14,19 @@ typedef VECTOR(OPERAND) voperand;
 #define slide_add fma
 #endif
 
+// Whole sums that were made in float can stay there, if float holds the bias too.
+#if INTEGER_SUMS && !OPERAND_IS_INT && !EXACT_OUTPUT && !BIAS_PER_OUTPUT
+INLINE bool can_finish_operands(Terms terms) { return all(abs(terms.integer_bias) <= 1u << 24); }
+INLINE void finish_operands(const Args* args, Terms terms, Run run, voperand sum) {
+    finish_real(args, terms, run, CONVERT(REAL, sum) + CONVERT(REAL, terms.integer_bias));
+}
+#else
+INLINE bool can_finish_operands(Terms terms) { return true; }
+INLINE void finish_operands(const Args* args, Terms terms, Run run, voperand sum) {
+    finish(args, terms, run, CONVERT(SUM, sum));
+}
+#endif
+
 #define SLIDE(sums)                                                                                        \
     UNROLL for (int position = 0; position < SLIDE_SPAN; position++)                                       \
         UNROLL for (int output = 0; output < SLIDE_OUTPUTS; output++) {                                    \
