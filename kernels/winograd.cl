@@ -29,6 +29,7 @@ INLINE void transform_strips(const Args* args, Job job, global const Strip* stri
 INLINE void multiply_panel(const Args* args, Job job, long panel) {
     const long depth = piece_depth(args);
     const long rank = (job.group * args->phase_count + job.phase) * panels_per_group(args) + panel;
+    global const Span* spans = (global const Span*)args->spans + job.phase * POINTS;
     WeightSums sums;
     if (!KEEPS_WEIGHTS) clear_weight_sums(&sums);
     for (long first = 0; first < depth; first += CHUNK) {
@@ -40,7 +41,7 @@ INLINE void multiply_panel(const Args* args, Job job, long panel) {
         transform_weights(args, job.group, job.phase, panel, first, end, weights, &sums);
 #endif
         multiply_chunk(OWN(args, spectra) + first / CHUNK * POINTS * args->point_pitch, args->point_pitch, job.tiles,
-                       weights, end - first, first == 0, (global vaccum*)OWN(args, products));
+                       weights, (Span){first, end}, spans, (global vaccum*)OWN(args, products));
     }
 
 #if GUARDED && KEEPS_WEIGHTS

@@ -69,8 +69,7 @@ class Winograd(ks.Kernel):
             "strip_tiles": jobs.strip_tiles,
             "patch_pitch": patch_pitches,
             "point_pitch": point_pitch,
-            "phases": ks.Pointer("phases", "int"),
-            "stretches": ks.Pointer("stretches", "int"),
+            **{name: ks.Pointer(name, "int") for name in ("phases", "stretches", "spans")},
         }
         guarded_tiles = ks.round_up(jobs.job_tiles, tile.width)
         scratch = {
@@ -110,7 +109,8 @@ def _divisions(
 
 def _tile_work(params: ks.ConvParams, tiling: Tiling) -> int:
     """A rough count of a tile's products and transforms."""
-    return tiling.points * (tiling.depth * params.group_outputs + 40 * (tiling.depth + params.group_outputs))
+    products = tiling.depth * tiling.needed_share * params.group_outputs
+    return round(tiling.points * (products + 40 * (tiling.depth + params.group_outputs)))
 
 
 @functools.lru_cache(maxsize=16)

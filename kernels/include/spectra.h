@@ -16,6 +16,11 @@ typedef shorts vspectrum;
 typedef vreal vspectrum;
 #endif
 
+// A range of words.
+typedef struct {
+    int begin, end;
+} Span;
+
 // Pitches are in vectors.
 NO_INLINE void transform_input(global const vspectrum* patch, long row_pitch, long pixel_pitch, int tiles, long vectors,
                                global vspectrum* spectra, long point_pitch) {
@@ -38,21 +43,25 @@ INLINE void multiply_rows(const int rows, global const word* spectra, global con
 }
 
 // Summing a chunk at a time keeps small the rounding that the output transform magnifies.
+// Each point's weights are zeros outside its span.
 NO_INLINE void multiply_chunk(global const word* spectra, long point_pitch, int tiles, global const vword* weights,
-                              long depth, bool is_first, global vaccum* products) {
+                              Span chunk, global const Span* spans, global vaccum* products) {
     // The tiles are dealt evenly over the passes, and each pass fetches its share of the weights to come.
     const int passes = divide_up(tiles, TILE_ROWS), fewest = tiles / passes, longer = tiles % passes;
     const long step = KEEPS_WEIGHTS ? max(divide_up(TILE_VECTORS * sizeof(vword), passes), 1L) : 0;
-    for (int point = 0; point < POINTS; point++, weights += (depth + 1) * TILE_VECTORS) {
-        global const char* ahead = (global const char*)(weights + CHUNK * TILE_VECTORS);
-        for (int pass = 0, done = 0; done < tiles; pass++, ahead += depth * step) {
+    const bool is_first = chunk.begin == 0;
+    for (int point = 0; point < POINTS; point++, weights += (chunk.end - chunk.begin + 1) * TILE_VECTORS) {
+        const long skipped = max(spans[point].begin - chunk.begin, 0);
+        const long depth = max(min(spans[point].end, chunk.end) - chunk.begin - skipped, 0L);
+        global const vword* panel = weights + skipped * TILE_VECTORS;
+        global const char* ahead = (global const char*)(panel + CHUNK * TILE_VECTORS);
+        for (int pass = 0, done = 0; done < tiles && (depth || is_first); pass++, ahead += depth * step) {
             const int rows = max(fewest + (pass < longer), TILE_ROWS - 2);
-            global const word* from = spectra + point * point_pitch + done * CHUNK;
+            global const word* from = spectra + point * point_pitch + done * CHUNK + skipped;
             global vaccum* to = products + done * TILE_PITCH + point * TILE_VECTORS;
-            if (rows == TILE_ROWS) multiply_rows(TILE_ROWS, from, weights, depth, is_first, to, ahead, step);
-            else if (rows == TILE_ROWS - 1)
-                multiply_rows(TILE_ROWS - 1, from, weights, depth, is_first, to, ahead, step);
-            else multiply_rows(TILE_ROWS - 2, from, weights, depth, is_first, to, ahead, step);
+            if (rows == TILE_ROWS) multiply_rows(TILE_ROWS, from, panel, depth, is_first, to, ahead, step);
+            else if (rows == TILE_ROWS - 1) multiply_rows(TILE_ROWS - 1, from, panel, depth, is_first, to, ahead, step);
+            else multiply_rows(TILE_ROWS - 2, from, panel, depth, is_first, to, ahead, step);
             done += rows;
         }
     }

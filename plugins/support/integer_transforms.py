@@ -16,13 +16,13 @@ import selector_core as ks
 from .macros import macro
 from .transforms import Transform, size_constants
 
-_POINTS = (0, 1), (1, 0), (1, 1), (-1, 1), (2, 1), (1, 2)  # as fractions, with infinity as 1/0
+_FINITE_POINTS, _INFINITY = ((0, 1), (1, 1), (-1, 1), (2, 1), (1, 2)), (1, 0)  # as fractions
 _SPAN = 255  # of 8-bit values less their zero point; it includes 0
 
 
 def is_exact(transforms: Sequence[Transform], terms: int) -> bool:
     """Whether every transformed value fits 16 bits, and every sum survives the loss of its top bits."""
-    if any(axis.points > len(_POINTS) for axis in transforms):
+    if any(axis.points > len(_FINITE_POINTS) + 1 for axis in transforms):
         return False
     return _largest_gain(tuple(transforms)) * _SPAN < 2**15 and terms * _SPAN**2 << _twos(_divisor(transforms)) < 2**31
 
@@ -45,7 +45,7 @@ def integer_constants(transforms: tuple[Transform, ...]) -> dict[str, ks.Constan
 @functools.cache
 def _matrices(transform: Transform) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
     """The factor by which the results are too large, then the input, weights and output matrices."""
-    points = _POINTS[: transform.points]
+    points = [*_FINITE_POINTS[: transform.points - 1], _INFINITY]  # the ends are those of `points_reached`
     others = [[other for other in points if other != point] for point in points]
     into = [functools.reduce(np.convolve, [[-a, b] for a, b in rest], np.ones(1, int)) for rest in others]
     divisors = [math.prod(a * d - b * c for c, d in rest) for (a, b), rest in zip(points, others, strict=True)]

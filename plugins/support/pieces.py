@@ -19,6 +19,10 @@ class Piece:
     origin: int  # the input index at which its window starts, for position 0
     taps: tuple[int | None, ...]  # their ranks in the filter; None is a zero
 
+    @property
+    def real_taps(self) -> tuple[bool, ...]:
+        return tuple(tap is not None for tap in self.taps)
+
 
 @dataclass(frozen=True)
 class TiledAxis:
@@ -53,9 +57,14 @@ class TiledAxis:
     def error_gains(self) -> tuple[float, float]:
         return self.transform.error_gains(ks.ceil_div(self.size, self.gap))
 
+    @functools.cached_property
+    def needed_points(self) -> int:
+        """Of all the pieces."""
+        return sum(int(self.transform.points_reached(piece.real_taps).sum()) for piece in sum(self.phases, ()))
+
     @property
     def multiplications(self) -> int:
-        return self.tiles * self.transform.points * self.pieces * self.spread
+        return self.tiles * self.needed_points
 
 
 @functools.lru_cache(maxsize=1024)

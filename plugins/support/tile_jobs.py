@@ -45,14 +45,15 @@ class TileJobs:
     def _multiplying(self) -> float:
         params, tile, tiling = self._params, self.tile, self.tiling
         passes = ks.ceil_div(self.job_tiles, tile.rows)
-        one_pass = tiling.depth * tile.step_cycles(max(self._tiles / passes, tile.rows - 2))
+        one_pass = tiling.depth * tiling.needed_share * tile.step_cycles(max(self._tiles / passes, tile.rows - 2))
         one_pass += tiling.chunks * (11 + 36 * self._spilled)
         cycles = tiling.points * self._panels * passes * one_pass * (1 + 0.024 * self._spilled)
         if not self.keeps_weights:
             filters = self._panels * tile.vectors * tiling.pieces * params.group_inputs
             return cycles + filters * (1.1 * self._one_transform() + 6 * params.taps)
 
-        weights_bytes = tiling.points * tiling.depth * self._panels * tile.panel_width * params.sum_type.size
+        words = tiling.points * tiling.depth * tiling.needed_share
+        weights_bytes = words * self._panels * tile.panel_width * params.sum_type.size
         if weights_bytes + self._resident_bytes <= self._device.cache_bytes:
             return cycles
         # They stream in while the tiles multiply: from the last cache or, up to three times as slowly, from memory.

@@ -86,6 +86,11 @@ class Tiling:
         return math.prod(axis.spread for axis in self.axes)
 
     @property
+    def needed_share(self) -> float:
+        """Of the products. A piece that is shorter than the transform has zeros at some points."""
+        return math.prod(axis.needed_points for axis in self.axes) / (self.points * self.pieces * self.phases)
+
+    @property
     def depth(self) -> int:
         return self.pieces * self.words
 
@@ -136,19 +141,36 @@ class Tiling:
         }
 
     def tables(self, params: ks.ConvParams, patch_pitches: tuple[int, ...]) -> dict[str, np.ndarray]:
-        """The pieces; and for computing outputs directly, each phase's real taps in a patch of those pieces."""
+        """The pieces and their spans; and for computing outputs directly, each phase's real taps in a patch of those pieces."""
         filter_size, pieces, phases, stretches = in_3d(params.kernel_size), [], [], list[tuple[int, int]]()
+        spans = []
         for phase in np.ndindex(*(axis.spread for axis in self.axes)):
             first = len(stretches)
             along = (axis.phases[index] for axis, index in zip(self.axes, phase, strict=True))
-            for number, parts in enumerate(itertools.product(*along)):
+            ordered = list(_back_and_forth(*along))
+            spans.append(self._spans(ordered))
+            for number, parts in enumerate(ordered):
                 taps = list(_taps(parts, filter_size, patch_pitches))
                 pieces.append([*(part.origin for part in parts), *(rank for _, rank in taps)])
                 real_taps = [(offset, rank) for offset, rank in taps if rank < params.taps]
                 stretches += [(offset + number * self.words, rank * self.words) for offset, rank in real_taps]
             phases.append([*phase, first, len(stretches) - first])
-        tables = {"pieces": pieces, "phases": phases, "stretches": stretches}
+        tables = {"pieces": pieces, "phases": phases, "stretches": stretches, "spans": spans}
         return {name: np.array(rows, np.int32) for name, rows in tables.items()}
+
+    def _spans(self, pieces: list[tuple[Piece, ...]]) -> np.ndarray:
+        """For each point, the words from the first piece that needs it to the end of the last."""
+        transforms = [axis.transform for axis in self.axes]
+        reached = [[t.points_reached(p.real_taps) for t, p in zip(transforms, parts, strict=True)] for parts in pieces]
+        is_needed = np.array([functools.reduce(np.logical_and.outer, along).ravel() for along in reached])
+        ends = (len(pieces) - is_needed[::-1].argmax(axis=0)) * is_needed.any(axis=0)
+        return np.transpose([is_needed.argmax(axis=0), ends]) * self.words
+
+
+def _back_and_forth(*along: tuple[Piece, ...]) -> Iterator[tuple[Piece, ...]]:
+    """Every combination of pieces, in an order that keeps together those that need the same points."""
+    for row, outer in enumerate(itertools.product(*along[:-1])):
+        yield from ((*outer, piece) for piece in along[-1][:: 1 if row % 2 else -1])
 
 
 def _taps(

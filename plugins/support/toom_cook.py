@@ -40,6 +40,10 @@ class ToomCook(Transform):
     def matrices(self) -> Matrices:
         return Matrices(*(np.array(matrix, float) for matrix in _matrices(self.outputs, self.taps)))
 
+    def points_reached(self, taps: Sequence[bool]) -> np.ndarray:
+        """The point 0 takes only the first tap, and infinity only the last."""
+        return np.array([taps[0] or self.points % 2, *[True] * (self.points - 2), taps[-1]][: self.points], bool)
+
     def macros(self, writer: MacroWriter) -> dict[str, str]:
         into, weights, out = _matrices(self.outputs, self.taps)
         matrices = {

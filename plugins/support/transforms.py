@@ -58,6 +58,10 @@ class Transform(ABC):
     def cycles_per_point(self) -> float:
         """Of the input transform."""
 
+    def points_reached(self, taps: Sequence[bool]) -> np.ndarray:
+        """Which of the transformed weights can be other than zero, if only these taps can."""
+        return np.ones(self.points, bool)
+
     def error_gains(self, used: int) -> tuple[float, float]:
         """How much it magnifies rounding in its first outputs: on normal random data, and by the guard's estimate."""
         return _error_gains(self, min(used, self.outputs))
