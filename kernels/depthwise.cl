@@ -1,8 +1,9 @@
 // Depthwise and narrowly grouped convolution, with features across the lanes of a vector.
 //
 // A job is a box of output pixels and BLOCK_FEATURES features. Each line of the filter slides along x over
-// SLIDE_OUTPUTS pixels at a time. A vector holds whole groups. The box's input is staged as a patch; or it is read
-// IN_PLACE, which is faster for small filters, and then the padding is dealt with here.
+// SLIDE_OUTPUTS pixels at a time. A vector holds whole groups, and the last overlaps the one before. The box's input
+// is staged as a patch; or it is read IN_PLACE, which is faster for small filters, and then the padding is dealt
+// with here.
 #include "jobs.h"
 #include "patch.h"
 #include "slide.h"
@@ -39,7 +40,7 @@ INLINE global const pixel* pixel_at(global const pixel* line, const long* column
 INLINE void convolve_pixels(const Args* args, global const pixel* window, const long* lines, const long* columns,
                             Axes first, int count) {
     const long features = args->output.size.f - first.f;
-    global const operand* weights = args->lines + first.f * LINE_COUNT * SLIDE_TAPS;
+    global const operand* weights = args->lines + divide_up(first.f, WIDTH) * WIDTH * LINE_COUNT * SLIDE_TAPS;
     voperand sums[SLIDE_OUTPUTS][1] = {{0}};
     UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS * WIDTH) {
         if (IN_PLACE && lines[i] == IS_PADDING) continue;
@@ -62,8 +63,11 @@ INLINE void convolve_pixels(const Args* args, global const pixel* window, const 
 
 INLINE void convolve_features(const Args* args, global const pixel* window, const long* lines, const long* columns,
                               Axes first, int count, long features) {
-    for (long f = 0; f < features; f += WIDTH, first.f += WIDTH)
-        convolve_pixels(args, window + CHANNELS(f), lines, columns, first, count);
+    for (long next = 0; next < features; next += WIDTH) {
+        const long f = vector_start(next, features);
+        convolve_pixels(args, window + CHANNELS(f), lines, columns,
+                        (Axes){first.b, first.f + f, first.z, first.y, first.x}, count);
+    }
 }
 
 // `count` pixels along x from `first`. The last ones overlap those before.
@@ -103,7 +107,7 @@ WORKER depthwise(PARAMETERS) {
     const Args args = ARGS;
     FOR_EACH_JOB(job, &args) {
         const Box box = box_at(&args, job);
-        const long begin = box.first.f * BLOCK_FEATURES;
+        const long begin = vector_start(box.first.f * BLOCK_FEATURES, args.output.size.f);
         const long features = min((long)BLOCK_FEATURES, args.output.size.f - begin);
         if (!IN_PLACE) stage_patch(&args, box, CHANNELS(begin), CHANNELS(features), OWN(&args, patch));
         for (long b = 0; b < box.size.b; b++)

@@ -48,11 +48,12 @@ INLINE bool is_output(const Args* args, Axes at) {
 
 // `first` is the box's first output for this phase and panel.
 INLINE void write_tile(const Args* args, const Tile* tile, global const Pixel* pixels, Axes first, long features) {
-    if (features >= PANEL_WIDTH) {
+    if (args->group_outputs >= WIDTH) {
         const long corner = position(args->output, (Axes){first.b, 0, first.z, first.y, first.x});
+#define FIRST_FEATURE(v) (first.f + min((long)v * WIDTH, features - WIDTH))
         Terms terms[TILE_VECTORS];
         UNROLL for (int v = 0; v < TILE_VECTORS; v++)
-            terms[v] = load_terms(args, features_from((Axes){.f = first.f + v * WIDTH}, WIDTH));
+            terms[v] = load_terms(args, features_from((Axes){.f = FIRST_FEATURE(v)}, WIDTH));
         UNROLL for (int row = 0; row < TILE_ROWS; row++) {
             Axes at = output_of(first, pixels + row);
             if (!is_output(args, at)) continue;
@@ -60,18 +61,20 @@ INLINE void write_tile(const Args* args, const Tile* tile, global const Pixel* p
             Args placed = *args;
             placed.output.data += (corner + pixels[row].target) * ELEMENT_BYTES(args->output);
             placed.output.pitch = (Axes){.f = args->output.pitch.f};
-            UNROLL for (int v = 0; v < TILE_VECTORS; v++, at.f += WIDTH)
+            UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+                at.f = FIRST_FEATURE(v);
                 finish(&placed, terms[v], features_from(at, WIDTH), tile->sums[row][v]);
+            }
         }
         return;
     }
-    Tile spilled;
-    FOR_EACH_SUM(row, v, TILE_ROWS) spilled.sums[row][v] = tile->sums[row][v];
-    NO_UNROLL for (int v = 0; v * WIDTH < features; v++, first.f += WIDTH)
-        NO_UNROLL for (int row = 0; row < TILE_ROWS; row++) {
-            const Axes at = output_of(first, pixels + row);
-            if (is_output(args, at)) write_output(args, features_from(at, features - v * WIDTH), spilled.sums[row][v]);
-        }
+    vaccum spilled[TILE_ROWS];
+    UNROLL for (int row = 0; row < TILE_ROWS; row++) spilled[row] = tile->sums[row][0];
+    const Terms terms = load_terms(args, features_from((Axes){.f = first.f}, features));
+    NO_UNROLL for (int row = 0; row < TILE_ROWS; row++) {
+        const Axes at = output_of(first, pixels + row);
+        if (is_output(args, at)) finish(args, terms, features_from(at, features), spilled[row]);
+    }
 }
 
 INLINE void write_results(const Args* args, Box box, Axes first, int features) {

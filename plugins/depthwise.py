@@ -111,8 +111,8 @@ class _Blocking:
         rows = math.prod(patch.space[:3]) / math.prod(patch.boxes[:3])
         tiles = rows * ks.ceil_div(patch.space[3], outputs) / patch.boxes[3]
         cycles = tiles * math.ceil(features / self.width) * (sliding + finishing) + 60 * rows * self.is_in_place
-        if params.output.features % self.width:  # the last vector is stored in parts
-            cycles += tiles * outputs * 12 / self.feature_jobs
+        if params.output.features < self.width:  # each vector is stored in parts
+            cycles += tiles * outputs * 12
 
         channels = math.ceil(features * params.group_inputs / params.group_outputs)
         cycles += 0.4 * patch.rows * moving_cycles(params.input, self.width, channels, x.stretch, x.source_step)
@@ -127,7 +127,8 @@ def _can_read_in_place(params: ks.ConvParams, width: int, outputs: int) -> bool:
     return (
         can_be_patch(x)
         and (ks.DType.F32 if x.dtype is ks.DType.F16 else x.dtype) is params.sum_type
-        and (params.group_outputs, x.features % width) == (1, 0)
+        and params.group_outputs == 1
+        and x.features >= width
         and params.taps <= _MOST_TAPS_IN_PLACE
         and can_slide(outputs, params.kernel_size[-1], params.stride[-1], params.dilation[-1])
     )

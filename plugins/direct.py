@@ -134,7 +134,7 @@ class _Blocking:
         row = x.box * self.spread[2]
         writing = pixels * phases / row * moving_cycles(params.output, tile.width, features, row)
         if params.output.unit_axis == 1:
-            writing = pixels * phases * (features % tile.panel_width) * 1.1
+            writing = pixels * phases * 8 * (features < tile.width)
         return multiplying + refetched + staging + writing + 1.2 * pixels + 90
 
 

@@ -101,7 +101,9 @@ def _divisions(
         if job_tiles * tiling.points * tiling.depth * params.sum_type.size > LARGEST_SCRATCH_BYTES:
             return
         has_few_jobs = tiles * params.groups * tiling.phases < 4 * job_tiles * device.compute_units
-        splits = sorted({1, min(tile.panels(params), device.compute_units) if has_few_jobs else 1})
+        # The last panel may overlap the one before. In the same job, it gets the same verdicts from the guard.
+        whole_panels = max(params.group_outputs // tile.panel_width, 1)
+        splits = sorted({1, min(whole_panels, device.compute_units) if has_few_jobs else 1})
         keeping = [1, 0] if tiling.pieces == 1 and tiles <= 8 * job_tiles else [1]
         for feature_jobs, keeps_weights in itertools.product(splits, keeping):
             yield {"job_tiles": job_tiles, "feature_jobs": feature_jobs, "keeps_weights": keeps_weights}

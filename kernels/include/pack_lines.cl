@@ -1,5 +1,6 @@
 // Packs weights for a sliding filter, as [block of WIDTH features][channel][line][tap along the line].
-// A line is the taps along the axis that slides: y if SLIDES_ALONG_Y, else x. A job is one block.
+// A line is the taps along the axis that slides: y if SLIDES_ALONG_Y, else x. A job is one block, and the last
+// overlaps the one before.
 #include "jobs.h"
 #include "weights.h"
 
@@ -8,8 +9,8 @@ WORKER pack_lines(PARAMETERS) {
     const Axes filter = filter_size(&args);
     const long taps = filter.z * filter.y * filter.x, features = args.groups * args.group_outputs;
     FOR_EACH_JOB(block, &args) {
-        const long first = block * WIDTH;
-        global OPERAND* to = args.lines + first * args.group_inputs * taps;
+        const long first = vector_start(block * WIDTH, features);
+        global OPERAND* to = args.lines + block * WIDTH * args.group_inputs * taps;
         for (long channel = 0; channel < args.group_inputs; channel++)
             for (long z = 0; z < filter.z; z++)
                 for (long line = 0; line < (SLIDES_ALONG_Y ? filter.x : filter.y); line++)

@@ -1,5 +1,6 @@
 // The form of packed weights. A panel serves PANEL_WIDTH output features, and is [tap][depth][PANEL_WIDTH] words.
 // A word is one weight, or for integers two shorts for consecutive channels, which x86 multiplies at once.
+// A vector that would pass the end of its group holds the group's last WIDTH features, so that it is stored whole.
 #include "transpose.h"
 #include "weights.h"
 
@@ -26,6 +27,7 @@ INLINE void put_weights(global vword* words, long channel, vaccum weights) {
 INLINE void read_filters(const Args* args, long group, long feature, long index, vaccum weights[WIDTH]) {
     const Axes filter = filter_size(args);
     const long taps = filter.z * filter.y * filter.x, length = args->group_inputs * taps;
+    feature = vector_start(feature, args->group_outputs);
     const long count = args->group_outputs - feature, first = group * args->group_outputs + feature;
 #if FILTERS_ARE_CONTIGUOUS
     if (count >= WIDTH && index + WIDTH <= length) {
@@ -43,7 +45,7 @@ INLINE void read_filters(const Args* args, long group, long feature, long index,
 #endif
     Axes at = unravel(index, (Axes){1, args->group_inputs, filter.z, filter.y, filter.x});
     NO_UNROLL for (int i = 0; i < WIDTH; i++) {
-        const vaccum values = count > 0 && index + i < length ? read_weights(args, first, count, at.f, at) : 0;
+        const vaccum values = index + i < length ? read_weights(args, first, count, at.f, at) : 0;
         weights[i] = where(LANE_NUMBERS(SUM) < (vaccum)count, values, (vaccum)0);
         if (++at.x == filter.x && (at.x = 0, ++at.y == filter.y) && (at.y = 0, ++at.z == filter.z)) at.z = 0, at.f++;
     }

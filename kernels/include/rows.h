@@ -118,19 +118,22 @@ NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, in
 }
 
 // Finishes and stores the sums for `features` features of `count` pixels, `step` apart along x from `first`.
+// The features are in vectors as panel.h has them.
 NO_INLINE void write_row(const Args* given, Axes first, long step, int count, int features, global const accum* from,
                          long pitch) {
     RECEIVE_ARGS(given);
+    const int lanes = min(args->group_outputs, (long)WIDTH);
     for (int f = 0; f < features; f += WIDTH) {
-        Axes at = {first.b, first.f + f, first.z, first.y, first.x};
+        const long feature = first.f + min(f, features - lanes);
+        Axes at = {first.b, feature, first.z, first.y, first.x};
         if (args->output.unit_axis != AXIS_X) {
-            const Terms terms = load_terms(args, features_from(at, features - f));
-            if (f + WIDTH <= features)
+            const Terms terms = load_terms(args, features_from(at, lanes));
+            if (lanes == WIDTH)
                 for (int i = 0; i < count; i++, at.x += step)
                     finish(args, terms, features_from(at, WIDTH), LOAD(from + i * pitch + f));
             else
                 for (int i = 0; i < count; i++, at.x += step)
-                    finish(args, terms, features_from(at, features - f), LOAD(from + i * pitch + f));
+                    finish(args, terms, features_from(at, lanes), LOAD(from + i * pitch + f));
             continue;
         }
         const int pixels = min(count, WIDTH);
@@ -139,14 +142,14 @@ NO_INLINE void write_row(const Args* given, Axes first, long step, int count, in
             vaccum square[WIDTH];
             UNROLL for (int row = 0; row < WIDTH; row++) square[row] = LOAD(from + (i + row) * pitch + f);
             TRANSPOSE(square)
-            at.f = first.f + f, at.x = first.x + i * step;
-            if (pixels == WIDTH && step == 1 && f + WIDTH <= features) {
+            at.f = feature, at.x = first.x + i * step;
+            if (pixels == WIDTH && step == 1 && lanes == WIDTH) {
                 UNROLL for (int row = 0; row < WIDTH; row++, at.f++)
                     write_output(args, pixels_from(at, 1, WIDTH), square[row]);
             } else {
                 vaccum rows[WIDTH];
                 UNROLL for (int row = 0; row < WIDTH; row++) rows[row] = square[row];
-                NO_UNROLL for (int row = 0; row < min(features - f, WIDTH); row++, at.f++)
+                NO_UNROLL for (int row = 0; row < lanes; row++, at.f++)
                     write_output(args, pixels_from(at, step, pixels), rows[row]);
             }
         }

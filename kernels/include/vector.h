@@ -27,4 +27,7 @@ typedef VECTOR(int) vint;
 #define LANE_NUMBER(lane) lane
 #define LANE_NUMBERS(type) ((VECTOR(type))(EACH_LANE(LANE_NUMBER)))
 
+// Where a vector that is due at `next` starts, if the last one overlaps the one before instead of being short.
+INLINE long vector_start(long next, long count) { return max(min(next, count - WIDTH), 0L); }
+
 INLINE long divide_up(long value, long divisor) { return (value + divisor - 1) / divisor; }
