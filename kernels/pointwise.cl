@@ -2,7 +2,7 @@
 //
 // The tensors are seen with all their pixels along x. A job is a stretch of pixels and a range of one group's
 // features. It stages the input as panels, [panel][channel][PANEL_WIDTH pixels]. The rows of a tile are features,
-// whose weights are read where they lie.
+// whose weights are read from `filters`: where they lie, unless they had to be converted.
 #include "jobs.h"
 #include "rows.h"
 #include "tile.h"
@@ -24,12 +24,12 @@ NO_INLINE void stage_panels(const Args* given, Axes first, long pixels, global r
 // A tile that overhangs the features repeats the last one.
 NO_INLINE void multiply_features(const Args* given, global const real* panels, Axes first, long pixels, long end) {
     RECEIVE_ARGS(given);
-    global const real* weights = (global const real*)args->weights.data;
+    global const real* weights = (global const real*)args->filters.data;
     for (; first.f < end; first.f += TILE_ROWS)
         for (long next = 0; next < pixels; next += PANEL_WIDTH) {
             global const real* filters[TILE_ROWS];
             UNROLL for (int row = 0; row < TILE_ROWS; row++)
-                filters[row] = weights + min(first.f + row, end - 1) * args->weights.pitch.b;
+                filters[row] = weights + min(first.f + row, end - 1) * args->filters.pitch.b;
             Tile tile = zero_tile();
             multiply_tile(&tile, TILE_ROWS, filters, 0, (global const vreal*)(panels + next * args->group_inputs),
                           args->group_inputs, 0, 0);

@@ -1,4 +1,4 @@
-"""1x1 convolution of channels-first data: a matrix product that transposes nothing and packs no weights."""
+"""1x1 convolution of channels-first data: a matrix product that transposes nothing, and packs no float32 weights."""
 
 import math
 from collections.abc import Iterator
@@ -6,22 +6,21 @@ from dataclasses import replace
 
 import selector_core as ks
 
-from .support import built_in_source
+from .support import FLOAT_TYPES, PLANAR, built_in_source
 from .support.jobs import LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
+from .support.slide import LINES, lines_packing
 from .support.tile import RegisterTile
 
-_PLANAR = [ks.Layout.BFYX, ks.Layout.BFZYX]
-_TYPES = [ks.DType.F32, ks.DType.F64]
 
 
 class Pointwise(ks.Kernel):
     name = "pointwise"
     key = ks.ParamsKey(
-        input_types=_TYPES,
-        weights_types=_TYPES,
-        output_types=_TYPES,
-        input_layouts=_PLANAR,
-        output_layouts=_PLANAR,
+        input_types=FLOAT_TYPES,
+        weights_types=FLOAT_TYPES,
+        output_types=FLOAT_TYPES,
+        input_layouts=PLANAR,
+        output_layouts=PLANAR,
         features=ks.Feature.VIEWS | ks.Feature.EPILOGUE | ks.Feature.GROUPS | ks.Feature.DILATION | ks.Feature.FLIP,
         device_features=ks.DeviceFeature.CPU,
     )
@@ -75,7 +74,13 @@ class Pointwise(ks.Kernel):
         constants = params.constants(tile.width) | tile.constants | {"OPERAND": real}
         scratch = {"panels": (real, (variant["job_panels"] + 1) * tile.panel_width * params.group_inputs)}
         jobs = params.output.batch * params.groups * pixel_jobs * feature_jobs
-        return worker_plan(built_in_source("pointwise.cl"), device, params, jobs, constants, arguments, scratch)
+        filters, packing = ks.Operand("weights", params.weights), ks.Plan([])
+        if params.weights.dtype is not params.real_type:
+            filters = ks.Operand(LINES.buffer, ks.TensorDesc.dense(params.real_type, params.weights.shape))
+            packing = lines_packing(params, device, 1, along_y=False)
+        arguments["filters"] = filters
+        source = built_in_source("pointwise.cl")
+        return packing + worker_plan(source, device, params, jobs, constants, arguments, scratch)
 
 
 def _tile(params: ks.ConvParams, device: ks.DeviceInfo) -> RegisterTile:

@@ -8,7 +8,7 @@ import selector_core as ks
 from .support import FLOAT_TYPES, built_in_source, even_part, in_3d, staged_key
 from .support.fourier import Fourier
 from .support.jobs import packing_plan, worker_plan, worker_seconds
-from .support.planes import PLANAR, Planes
+from .support.planes import Planes
 from .support.toom_cook import ToomCook
 from .support.transforms import ADDITION_ROUNDOFFS, ALLOWED_ROUNDOFFS, TRANSFORM_ROUNDOFFS, transform_constants
 
@@ -21,7 +21,7 @@ _PACKED = {name: ks.Pointer(name, "REAL") for name in ("filters", "filter_sums")
 
 class Spectral(ks.Kernel):
     name = "spectral"
-    key = staged_key(ks.Feature(0), PLANAR, FLOAT_TYPES)
+    key = staged_key(ks.Feature(0), weights_types=FLOAT_TYPES)
     examples = ("conv x=2x1x45x70 w=3x1x9x9 padding=4 bias", "conv x=1x3x40x33 w=3x1x31x17 groups=3 padding=15x8")
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
@@ -52,7 +52,7 @@ class Spectral(ks.Kernel):
         cycles += params.group_outputs * vectors * (of_column + 2.5 * transform.outputs + 10)
         nbytes = (planes.count + features) * transform.points * planes.row_pitch * params.real_type.size
         slowness = 1.15 + 0.1 * (nbytes > 32 << 10) + 0.5 * min(nbytes / device.cache_bytes, 1)
-        return worker_seconds(device, params, planes.jobs, (cycles + planes.staging_cycles() + 200) * slowness)
+        return worker_seconds(device, params, planes.jobs, (cycles + planes.moving_cycles() + 200) * slowness)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         planes, transform, _ = _blocking(params, device, variant)

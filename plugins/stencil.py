@@ -7,7 +7,7 @@ import selector_core as ks
 
 from .support import even_part, in_3d, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, worker_seconds
-from .support.planes import PLANAR, Planes
+from .support.planes import Planes
 
 _LARGEST_STRIDE = 4
 _WIDEST_BOX = 1024
@@ -15,7 +15,7 @@ _WIDEST_BOX = 1024
 
 class Stencil(ks.Kernel):
     name = "stencil"
-    key = staged_key(ks.Feature.QUANTIZED, output_layouts=PLANAR)
+    key = staged_key(ks.Feature.QUANTIZED)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if max(params.stride[-2:]) > _LARGEST_STRIDE:
@@ -34,7 +34,7 @@ class Stencil(ks.Kernel):
         planes = _planes(params, device, variant)
         nbytes = planes.patch_length * params.sum_type.size
         slowness = 1 + 0.086 * (nbytes > 32 << 10) + (nbytes > device.cache_bytes)
-        cycles = (planes.sliding_cycles() + planes.staging_cycles() + 16) * slowness
+        cycles = (planes.sliding_cycles() + planes.moving_cycles() + 16) * slowness
         return worker_seconds(device, params, planes.jobs, cycles)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import selector_core as ks
 
 FLOAT_TYPES = (ks.DType.F16, ks.DType.F32, ks.DType.F64)
+PLANAR = (ks.Layout.BFYX, ks.Layout.BFZYX)
 
 
 def staged_key(

@@ -12,8 +12,6 @@ from . import built_in_source, in_3d
 from .jobs import worker_plan
 from .slide import LINE_ARGUMENTS, can_slide, lines_packing, lines_table, operand_type, slide_constants, slide_cycles
 
-PLANAR = (ks.Layout.BFYX, ks.Layout.BFZYX)
-
 
 class Planes:
     """Boxes of (rows, pixels), in tiles of (rows, vectors). A row has room for `least_pixels` outputs."""
@@ -45,13 +43,13 @@ class Planes:
         self._boxes = tuple(map(ks.ceil_div, sizes, (1, 1, 1, *box)))
         self.jobs = math.prod(self._boxes)
 
-    def staging_cycles(self) -> float:
-        x, stride_x = self._params.input, self._params.stride[-1]
-        is_adjacent = x.unit_axis == x.rank - 1 and stride_x <= 2
-        # A gathered pixel costs most when it has a cache line to itself.
-        gathering = self.width * (1 + 4 * min(abs(x.pitches[-1]) * x.dtype.size / 64, 1))
-        line_cycles = 7.1 + self.staged_vectors * (0.54 * stride_x if is_adjacent else gathering)
-        return self.count * self._staged_rows * stride_x * line_cycles
+    def moving_cycles(self) -> float:
+        """To stage a box, and to scatter its outputs if they are not adjacent."""
+        params, stride_x = self._params, self._params.stride[-1]
+        gathering = self.width * (_apart_cycles(params.input) or stride_x > 2)
+        line_cycles = 7.1 + self.staged_vectors * (gathering or 0.54 * stride_x)
+        scattering = math.prod(self._box) * params.group_outputs * _apart_cycles(params.output) / 2
+        return self.count * self._staged_rows * stride_x * line_cycles + scattering
 
     def sliding_cycles(self) -> float:
         params, (rows, vectors) = self._params, self._tile
@@ -90,3 +88,10 @@ class Planes:
         scratch = {"patch": (operand_type(params).c_name, self.patch_length), **scratch}
         launch = worker_plan(built_in_source(source), self._device, params, self.jobs, constants, arguments, scratch)
         return lines_packing(params, self._device, 1, along_y=True) + lines_table(offsets) + launch
+
+
+def _apart_cycles(tensor: ks.TensorDesc) -> float:
+    """To move a pixel by itself, which costs most when it has a cache line to itself. 0 if pixels are adjacent."""
+    if tensor.unit_axis == tensor.rank - 1 or tensor.pitches[-1] == 1:
+        return 0
+    return 1 + 4 * min(abs(tensor.pitches[-1]) * tensor.dtype.size / 64, 1)
