@@ -8,9 +8,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from .engines import PEERS
+from .chart import draw_chart
+from .engines import ENGINES, PEERS
 from .layers import TABLE, Layer, read_table, redrawn
 from .measuring import Timing, measure
+from .tables import print_header, print_row
 
 
 def main(
@@ -20,6 +22,8 @@ def main(
     dtype: Annotated[Literal["float16", "float32", "float64"], typer.Option(help="For the float layers.")] = "float32",
     data: Annotated[Literal["normal", "relu", "object"], typer.Option(help="What x holds.")] = "normal",
     fresh: Annotated[int | None, typer.Option(help="A seed: draw other shapes of the same families.")] = None,
+    against: Annotated[list[str] | None, typer.Option(help=f"Instead of the peers: {', '.join(ENGINES)}.")] = None,
+    chart: Annotated[Path | None, typer.Option(help="An image file to draw the ratios in.")] = None,
     rounds: int = 5,
 ) -> None:
     layers = [layer for layer in read_table(table) if not only or {layer.family, layer.name} & set(only)]
@@ -28,9 +32,11 @@ def main(
         layers = [redrawn(layer, fresh) for layer in layers]
     if not layers:
         raise typer.BadParameter(f"the table has no family or layer among {only}")
-    peers = ["PyTorch functional"] if interface == "one-shot" else list(PEERS)
+    peers = against or (["PyTorch functional"] if interface == "one-shot" else list(PEERS))
+    if unknown := set(peers) - (ENGINES.keys() - {interface}):
+        raise typer.BadParameter(f"there is no other engine named {min(unknown)!r}")
 
-    _print_header("family", "layer", "ours, ms", "GFLOP/s", "fastest peer", "ms", *_RATIOS)
+    print_header("family", "layer", "ours, ms", "GFLOP/s", "fastest peer", "ms", *_RATIOS)
     results = []
     for layer, timings in measure(layers, [interface, *peers], rounds):
         ours = [timing for timing in timings if timing.engine == interface]
@@ -45,7 +51,7 @@ def main(
         results.append((layer, ratios))
         times = f"{best.seconds * 1e3:.3f}", f"{layer.operations / best.seconds / 1e9:.0f}"
         peer_name = peer.engine + ("" if peer.is_right else " (wrong)")
-        _print_row(
+        print_row(
             layer.family,
             layer.name,
             *times,
@@ -55,6 +61,8 @@ def main(
         )
     print()
     _print_summary(results)
+    if chart:
+        draw_chart([(layer, ratios[0]) for layer, ratios in results], chart)
 
 
 # Each engine on its faster memory order, and then both sides on the same order.
@@ -66,20 +74,11 @@ def _fastest(timings: Iterable[Timing], channels_last: bool | None = None) -> Ti
 
 
 def _print_summary(results: Sequence[tuple[Layer, list[float]]]) -> None:
-    _print_header("geometric mean", *_RATIOS, "worst layer")
+    print_header("geometric mean", *_RATIOS, "worst layer")
     for family in [*dict.fromkeys(layer.family for layer, _ in results), "all"]:
         rows = [ratios for layer, ratios in results if family in (layer.family, "all")]
         means = map(statistics.geometric_mean, zip(*rows, strict=True))
-        _print_row(family, *(f"{ratio:.2f}" for ratio in (*means, min(row[0] for row in rows))))
-
-
-def _print_header(*cells: str) -> None:
-    _print_row(*cells)
-    _print_row(*["---"] * len(cells))
-
-
-def _print_row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
+        print_row(family, *(f"{ratio:.2f}" for ratio in (*means, min(row[0] for row in rows))))
 
 
 if __name__ == "__main__":

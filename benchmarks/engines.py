@@ -6,6 +6,7 @@ its library only when called, in a process of its own.
 
 import functools
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,16 +18,14 @@ Ways = Iterator[Callable[[], Any]]
 Engine = Callable[[Layer, np.ndarray, np.ndarray, np.ndarray, bool], Ways]
 
 CORES = len(os.sched_getaffinity(0))
+_TUNING_SECONDS = 5
 
 
 def ours(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
-    import selector_core as ks
-
     if layer.family in ("batchnorm", "local"):
         yield from ours_one_shot(layer, x, w, bias, last)
-        return
-    options = _options(layer, last)
-    yield functools.partial([ks.Conv, ks.ConvTranspose][layer.transposed](w, bias, **options), x)
+    else:
+        yield functools.partial(_layer(layer, w, bias, last), x)
 
 
 def ours_dpnp(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
@@ -35,6 +34,21 @@ def ours_dpnp(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     import selector_core  # noqa: F401 - finds the driver
 
     yield from ours(layer, dpnp.asarray(x), dpnp.asarray(w), dpnp.asarray(bias), last)
+
+
+def ours_float32(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    if layer.dtype != "uint8":
+        yield from ours(layer, *(array.astype(np.float32) for array in (x, w, bias)), last)
+
+
+def ours_tuned(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    from selector_core.tuning.store import PATH_VARIABLE
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ[PATH_VARIABLE] = os.path.join(folder, "tuning.json")
+        convolution = _layer(layer, w, bias, last)
+        convolution.tune(x, budget=_TUNING_SECONDS, progress=False)
+        yield functools.partial(convolution, x)
 
 
 def ours_one_shot(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
@@ -46,6 +60,12 @@ def ours_one_shot(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     plain = "conv_transpose" if layer.transposed else "conv"
     function = getattr(ks, {"batchnorm": "conv_bn_scale", "local": "local_conv"}.get(layer.family, plain))
     yield lambda: function(x, w, bias, **options)
+
+
+def _layer(layer: Layer, w: Any, bias: Any, last: bool) -> Any:
+    import selector_core as ks
+
+    return [ks.Conv, ks.ConvTranspose][layer.transposed](w, bias, **_options(layer, last))
 
 
 def _options(layer: Layer, last: bool) -> dict[str, Any]:
@@ -162,6 +182,29 @@ def openvino(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
 def opencv(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     import cv2
 
+    def filter_plane(image: np.ndarray, feature: int, plane: np.ndarray) -> None:
+        cv2.filter2D(image, -1, w[feature, 0], plane, delta=float(bias[feature]), borderType=cv2.BORDER_CONSTANT)
+        cv2.threshold(plane, 0, 0, cv2.THRESH_TOZERO, plane)
+
+    yield from _by_plane(layer, x, last, filter_plane)
+
+
+def scipy(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
+    from scipy import ndimage, signal
+
+    def directly(image: np.ndarray, feature: int, plane: np.ndarray) -> None:
+        ndimage.correlate(image, w[feature, 0], plane, mode="constant")
+        np.maximum(plane + bias[feature], 0, out=plane)
+
+    def by_fft(image: np.ndarray, feature: int, plane: np.ndarray) -> None:
+        np.maximum(signal.oaconvolve(image, w[feature, 0, ::-1, ::-1], "same") + bias[feature], 0, out=plane)
+
+    for filter_plane in directly, by_fft:
+        yield from _by_plane(layer, x, last, filter_plane)
+
+
+def _by_plane(layer: Layer, x: Any, last: bool, filter_plane: Callable[[np.ndarray, int, np.ndarray], None]) -> Ways:
+    """For the libraries that filter one image with one filter."""
     if layer.family != "filter" or layer.dtype == "float16" or (last and layer.out_channels > 1):
         return
     images = x.reshape(layer.batch, *layer.size)
@@ -169,26 +212,24 @@ def opencv(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     def run() -> np.ndarray:
         y = np.empty((layer.batch, layer.out_channels, *layer.size), x.dtype)
         for index, feature in np.ndindex(y.shape[:2]):
-            plane = y[index, feature]
-            cv2.filter2D(
-                images[index],
-                -1,
-                w[feature, 0],
-                plane,
-                delta=float(bias[feature]),
-                borderType=cv2.BORDER_CONSTANT,
-            )
-            cv2.threshold(plane, 0, 0, cv2.THRESH_TOZERO, plane)
+            filter_plane(images[index], feature, y[index, feature])
         return np.moveaxis(y, 1, -1) if last else y
 
     yield run
 
 
-OURS: dict[str, Engine] = {"numpy": ours, "dpnp": ours_dpnp, "one-shot": ours_one_shot}
+OURS: dict[str, Engine] = {
+    "numpy": ours,
+    "dpnp": ours_dpnp,
+    "one-shot": ours_one_shot,
+    "float32": ours_float32,
+    "tuned": ours_tuned,
+}
 PEERS: dict[str, Engine] = {
     "PyTorch": pytorch,
     "ONNX Runtime": onnxruntime,
     "OpenVINO": openvino,
     "OpenCV": opencv,
+    "SciPy": scipy,
 }
 ENGINES = OURS | PEERS | {"PyTorch functional": pytorch_functional}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import selector_core as ks
 from selector_core.runtime.dpctl_device import DpctlDevice
 
-from .helpers import accepting_kernels, assert_close, channels_last, contract_bound, correlate, normal
+from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contract_bound, correlate, normal
 
 
 def test_conforms(built_in_kernel):
@@ -53,19 +53,34 @@ def test_winograd_on_equal_channels_and_one_tap(channels, step):
     assert np.all(error <= 1e-4 * contract_bound(x, w))
 
 
+@pytest.mark.parametrize(("kernel", "channels", "taps"), [("winograd", 40, (1, 11)), ("spectral", 2, (13, 9))])
+@pytest.mark.parametrize("step", [1, 8, 20, 40, 1e6])
+def test_fourier_transforms_on_waves_and_steps(kernel, channels, taps, step):
+    """One frequency gathers all the magnitude in a few points, and one tap makes the bound as small as it can be."""
+    y, x = np.ogrid[:90, :400]
+    plane = np.cos((y + x) * np.pi / 4 + 0.3) * np.where((y // 30 + x // 45) % 2, step, 1)
+    image = np.broadcast_to(plane.astype(np.float32), (1, channels, 90, 400)).copy()
+    w = (np.eye(16, np.prod(taps)) * np.linspace(1, 2, 16)[:, None]).astype(np.float32)
+    w = w.reshape(16, 1, *taps).repeat(channels, 1)
+    layer = ks.Conv(w, kernel=kernel)
+    assert kernel == "spectral" or layer.explain(image).winner.variant["points_x"] > 10
+    assert np.all(np.abs(layer(image) - correlate(image, w)) <= 1e-4 * contract_bound(image, w))
+
+
+@pytest.mark.parametrize("kernel", ["winograd", "spectral"])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_non_finite_weight_reaches_only_its_feature(value):
-    x, w = np.ones((1, 20, 9, 9), np.float32), np.ones((20, 20, 3, 3), np.float32)
+def test_a_non_finite_weight_reaches_only_its_feature(kernel, value):
+    x, w = np.ones((1, 20, 9, 9), np.float32), np.ones((20, 20, 5, 3), np.float32)
     w[3, 5, 0, 1] = value
-    np.testing.assert_allclose(ks.conv(x, w, kernel="winograd"), correlate(x, w), rtol=1e-5)
+    np.testing.assert_allclose(ks.conv(x, w, kernel=kernel), correlate(x, w), rtol=1e-5)
 
 
 @pytest.mark.parametrize("vector_bytes", [16, 64])
-@pytest.mark.parametrize(("kernel", "groups"), [("direct", 1), ("winograd", 1), ("depthwise", 72), ("stencil", 72)])
+@pytest.mark.parametrize(("kernel", "groups"), [("direct", 1), ("winograd", 1), ("depthwise", 72), ("stencil", 72), ("spectral", 72)])
 def test_other_vector_widths_and_core_counts(vector_bytes, kernel, groups):
     device = DpctlDevice(dpctl.SyclQueue("opencl:cpu"))
     device.info = replace(device.info, vector_bytes=vector_bytes, compute_units=7)
-    x, w = normal(2, 72, 19, 37), normal(72, 72 // groups, 3, 3)
+    x, w = normal(2, 72, 19, 37), normal(72, 72 // groups, 5, 3)
     assert_close(ks.conv(x, w, groups=groups, kernel=kernel, device=device), correlate(x, w, groups))
 
 
@@ -75,3 +90,30 @@ def test_the_defaults_are_the_fast_kernels(order):
     assert accepting_kernels(x, normal(64, 64, 3, 3), padding=1)[0] == "winograd"
     assert accepting_kernels(x, normal(64, 64, 1, 1))[0] in ("direct", "pointwise")
     assert accepting_kernels(x, normal(64, 1, 3, 3), groups=64)[0] in ("depthwise", "stencil")
+    assert accepting_kernels(x, normal(64, 1, 31, 31), groups=64, padding=15)[0] == "spectral"
+
+
+@pytest.mark.parametrize("layout", ["bfyx", "byxf"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "x=1x64x{}x200:{} w=64x64x3x3",
+        "x=1x3x{}x200:{} w=32x3x3x3 stride=2",
+        "x=1x58x{}x200:{} w=18x58x1x1",
+        "x=1x96x{}x200:{} w=96x1x7x7 groups=96",
+        "x=1x1x{}x200:{} w=9x1x9x9",
+        "x=1x64x{}x200:{} w=64x32x4x4 stride=2 transposed",
+    ],
+)
+def test_scratch_does_not_grow_with_the_image(form, layout):
+    plans = [ks.Selector(AVX2).select(ks.parse(f"conv {form.format(rows, layout)}")).winner.plan for rows in (400, 4000)]
+    small, large = (sum(plan.scratch.values()) for plan in plans)
+    assert large < min(2 * small, 2 << 20)
+
+
+@pytest.mark.parametrize("kernel", ["depthwise", "stencil"])
+def test_a_bias_too_large_for_float_is_added_exactly(kernel):
+    x, w = np.full((1, 8, 20, 20), 255, np.uint8), np.full((8, 1, 16, 16), -128, np.int8)
+    bias = np.int32(2**24 + 1) + np.arange(8, dtype=np.int32)
+    y = ks.conv(x, w, bias, groups=8, padding=(0, 8), quantization=ks.Quantization(), out_dtype="f4", kernel=kernel)
+    assert y[0, :, 2, 10].tolist() == (bias - 255 * 128 * 256).tolist()
