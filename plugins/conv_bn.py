@@ -1,4 +1,4 @@
-"""Convolution with batch norm: whichever convolution kernel wins, one pass for statistics, one to normalise."""
+"""Convolution with batch norm on a CPU: whichever convolution kernel wins, then statistics, then normalisation."""
 
 import dataclasses
 
@@ -7,6 +7,7 @@ import selector_core as ks
 from .conv_bn_reference import ConvBnReference
 from .support import built_in_source, even_part
 from .support.jobs import worker_plan
+from .support.moments import sums_plan
 
 _BLOCK_PIXELS = 256  # a block's moments are taken about its first value, which bounds the rounding for so few
 
@@ -23,28 +24,9 @@ class ConvBn(ks.Kernel):
     def plan(self, params: ks.ConvBnParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         output, real = params.conv.output, params.real_type
         width, pixels = device.vector_width(real), output.size // output.features
-        pitch = ks.round_up(output.features, width)
-        pads = ((0, 0), (0, pitch - output.features), *[(0, 0)] * len(output.space))
-        sums = ks.TensorDesc.padded(real, output.shape, ks.Layout.channels_last(output.rank), pads)
-        # An output that has just that form can hold the sums, which halves the memory that is touched.
-        buffer = "output" if output == sums and pitch == output.features else "sums"
-        by_pixel = ks.TensorDesc(real, (1, output.features, pixels), ks.Layout.BYXF, (0, 1, pitch))
-
         block_pixels = even_part(pixels, min(_BLOCK_PIXELS, pixels // device.compute_units), width)
-        blocks = ks.ceil_div(pixels, block_pixels)
-        arguments = params.arguments()
-        arguments |= {
-            "sums": ks.Operand(buffer, by_pixel),
-            "moments": ks.Pointer("moments", "VECTOR(REAL)"),
-            "block_pixels": block_pixels,
-        }
-        plan = ks.Plan(
-            [ks.Delegate(params.bare_conv(sums), {"output": buffer})],
-            scratch={
-                "sums": (buffer == "sums") * pixels * pitch * real.size,
-                "moments": 3 * blocks * pitch * real.size,
-            },
-        )
+        blocks, pitch = ks.ceil_div(pixels, block_pixels), ks.round_up(output.features, width)
+        plan, arguments = sums_plan(params, width, block_pixels)
         source, scratch = built_in_source("conv_bn.cl"), {"merged": (real.c_name, 3 * pitch)}
         for entry in "measure", "normalize_outputs":
             plan += worker_plan(source, device, params, blocks, params.constants(width), arguments, scratch, entry)

@@ -106,7 +106,7 @@ class _Blocking:
         sliding = (
             lines * slide_cycles(params, outputs, 1, self.sliding_taps, x.pixel_step) * (1 + 0.15 * self.is_in_place)
         )
-        finishing = outputs * (0.3 + 6 * params.is_integer) + 1
+        finishing = outputs * (0.3 + 3 * params.is_integer) + 1
         features = params.output.features / self.feature_jobs
         rows = math.prod(patch.space[:3]) / math.prod(patch.boxes[:3])
         tiles = rows * ks.ceil_div(patch.space[3], outputs) / patch.boxes[3]
@@ -115,7 +115,8 @@ class _Blocking:
             cycles += tiles * outputs * 12
 
         channels = math.ceil(features * params.group_inputs / params.group_outputs)
-        cycles += 0.4 * patch.rows * moving_cycles(params.input, self.width, channels, x.stretch, x.source_step)
+        staging = patch.rows * moving_cycles(params.input, self.width, channels, x.stretch, x.source_step)
+        cycles += staging * (0.4 if params.input.unit_axis == 1 else 0.9)
         # Taking a part of each pixel's features defeats the hardware's prefetching.
         cycles += (self.feature_jobs > 1) * patch.rows * x.stretch * 8
         spills = 0.045 * (self.patch_bytes > 32 << 10) + 0.23 * min(self.patch_bytes / device.cache_bytes, 2)

@@ -125,9 +125,9 @@ class _Blocking:
         )
         tile_cycles += phases * (15 + 31 * params.is_integer)
         multiplying = ks.ceil_div(pixels, tile.rows) * panels * tile_cycles
-        # Weights that do not stay in the cache come in again for each job, and such a patch for each block.
+        # The weights come in again for each job, and a patch that does not stay in the cache for each block.
         weights_bytes, blocks = self.feature_bytes * self.job_features, self.job_features / self.block_features
-        refetched = (weights_bytes + self.scratch_bytes > device.cache_bytes) * weights_bytes * 0.013
+        refetched = weights_bytes * 0.016
         refetched += max(self.scratch_bytes - device.cache_bytes / 2, 0) * blocks * 0.018
         x = patch.axes[2]
         staging = patch.rows * moving_cycles(params.input, tile.width, params.group_inputs, x.stretch, x.source_step)

@@ -51,7 +51,9 @@ class Spectral(ks.Kernel):
         cycles = tiles * of_tile + planes.count * planes.staged_vectors * (of_column + 1.5 * transform.pixels)
         cycles += params.group_outputs * vectors * (of_column + 2.5 * transform.outputs + 10)
         nbytes = (planes.count + features) * transform.points * planes.row_pitch * params.real_type.size
-        slowness = 1.15 + 0.1 * (nbytes > 32 << 10) + 0.5 * min(nbytes / device.cache_bytes, 1)
+        slowness = 0.9 + 0.1 * (nbytes > 32 << 10) + 0.5 * min(nbytes / device.cache_bytes, 1)
+        if vectors * planes.width < params.output.space[-1]:  # each part of a row starts with a cache miss
+            cycles += 50 * (transform.pixels + params.group_outputs * transform.outputs)
         return worker_seconds(device, params, planes.jobs, (cycles + planes.moving_cycles() + 200) * slowness)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:

@@ -12,6 +12,8 @@ _CPU_CYCLES_PER_SECOND = 3e9
 _CPU_BYTES_PER_SECOND_PER_CORE = 20e9
 _GPU_OPERATIONS_PER_SECOND_PER_UNIT = 25e9
 _GPU_BYTES_PER_SECOND = 200e9
+# NVIDIA counts whole multiprocessors as its units.
+_NVIDIA_OPERATIONS_PER_SECOND_PER_UNIT, _NVIDIA_BYTES_PER_SECOND_PER_UNIT = 450e9, 22e9
 _LAUNCH_SECONDS = 15e-6
 
 
@@ -27,6 +29,7 @@ class DeviceInfo:
     cache_bytes: int  # on a CPU, each core's second-level cache
     max_work_group_size: int
     max_allocation_bytes: int
+    local_bytes: int = 32 << 10  # of a work-group; this is the least that OpenCL allows
 
     @property
     def is_cpu(self) -> bool:
@@ -42,12 +45,16 @@ class DeviceInfo:
     @property
     def operations_per_second(self) -> float:
         """The float32 peak, counting a multiply-add as two operations."""
+        if DeviceFeature.TENSOR_CORES in self.features:
+            return self.compute_units * _NVIDIA_OPERATIONS_PER_SECOND_PER_UNIT
         if not self.is_cpu:
             return self.compute_units * _GPU_OPERATIONS_PER_SECOND_PER_UNIT
         return self.compute_units * _CPU_CYCLES_PER_SECOND * 4 * self.vector_width(DType.F32)
 
     @property
     def bytes_per_second(self) -> float:
+        if DeviceFeature.TENSOR_CORES in self.features:
+            return self.compute_units * _NVIDIA_BYTES_PER_SECOND_PER_UNIT
         return self.compute_units * _CPU_BYTES_PER_SECOND_PER_CORE if self.is_cpu else _GPU_BYTES_PER_SECOND
 
 

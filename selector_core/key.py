@@ -56,6 +56,7 @@ class DeviceFeature(enum.Flag):
     CPU = enum.auto()
     GPU = enum.auto()
     FP64 = enum.auto()
+    TENSOR_CORES = enum.auto()  # NVIDIA's, from compute capability 8.0 on, through inline PTX
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ import numpy as np
 Shape = tuple[int, ...]
 Pads = tuple[tuple[int, int], ...]
 
+# On a device with memory of its own, every buffer starts at a multiple of this many bytes.
+BUFFER_ALIGNMENT = 16
+
 
 def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
@@ -22,6 +25,14 @@ def round_up(value: int, multiple: int) -> int:
 
 def ceil_div(value: int, divisor: int) -> int:
     return -(-value // divisor)
+
+
+def byte_span(shape: Shape, strides: Shape, itemsize: int) -> range:
+    """The bytes of an array from its lowest element to its highest, counted from its first."""
+    if 0 in shape:
+        return range(0)
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return range(sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + itemsize)
 
 
 class DType(enum.Enum):
@@ -248,6 +259,13 @@ class TensorDesc:
         return next((axis for axis in axes if self.pitches[axis] == 1), None)
 
     @property
+    def alignment(self) -> int:
+        """The bytes that each row along the unit axis starts at a multiple of, if the buffer is aligned."""
+        is_blocked = self.layout.feature_block > 1
+        steps = [p for axis, p in enumerate(self.pitches) if self.shape[axis] > 1 and (is_blocked or axis != self.unit_axis)]
+        return math.gcd(BUFFER_ALIGNMENT, math.gcd(self.offset, *steps) * self.dtype.size)
+
+    @property
     def span(self) -> range:
         """The buffer positions from the lowest element to the highest, with the features' alignment."""
         if self.size == 0:
@@ -256,9 +274,8 @@ class TensorDesc:
         extents = list(self.shape)
         if self.layout.feature_alignment > 1:
             extents[1] = round_up(extents[1], self.layout.feature_alignment) // block
-        reaches = [(extent - 1) * pitch for extent, pitch in zip(extents, self.pitches, strict=True)]
-        lowest = self.offset + sum(reach for reach in reaches if reach < 0)
-        return range(lowest, self.offset + sum(reach for reach in reaches if reach > 0) + block)
+        around_first = byte_span(tuple(extents), self.pitches, block)
+        return range(self.offset + around_first.start, self.offset + around_first.stop)
 
     @property
     def overlaps_itself(self) -> bool:

@@ -37,10 +37,7 @@ VIEWS = {
 
 @pytest.fixture(scope="module")
 def own_memory_device():
-    """The CPU treated as a GPU is: with memory of its own, passed as pointers."""
-    return dpctl_device.DpctlDevice(
-        dpctl.get_device_cached_queue(dpctl.SyclDevice("opencl:cpu")), shares_host_memory=False
-    )
+    return dpctl_device.open_device("cpu").as_gpu()
 
 
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
@@ -153,7 +150,7 @@ def test_a_dpnp_results_memory_is_reused_only_once_nothing_can_see_it():
 
 
 def test_a_device_with_its_own_memory(own_memory_device):
-    layer = ks.Conv(W, device=own_memory_device, kernel="direct")
+    layer = ks.Conv(W, device=own_memory_device)
     assert_close(layer(VIEWS["reversed"](X)), Y)
     out = VIEWS["inside NaN"](np.zeros(Y.shape, np.float32))
     assert_close(layer(X, out=out), Y)

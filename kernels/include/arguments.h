@@ -33,12 +33,13 @@ typedef struct {
 enum { TYPE_F16, TYPE_F32, TYPE_F64, TYPE_I8, TYPE_U8, TYPE_I32 };
 enum { NO_AXIS, AXIS_F, AXIS_X };
 
-// `type`, `unit_axis` and `block` are known when compiling, so branching on them costs nothing.
+// `type`, `unit_axis`, `block` and `alignment` are known when compiling, so branching on them costs nothing.
 typedef struct {
     global char* data;  // the element at position 0
     int type;
     int unit_axis;  // along which elements are adjacent
     int block;      // how many features are kept together; pitch.f is the step between blocks
+    int alignment;  // the bytes that each row along the unit axis is sure to start at a multiple of
     Axes size, pitch;
     long end;  // one past the highest position
 } Tensor;

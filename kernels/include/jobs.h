@@ -22,7 +22,7 @@ INLINE Jobs take_jobs(const Args* args) {
         const long run = atomic_inc(args->job_counter), round = run / workers, share = run % workers;
         if (round >= rounds) {
             // The last worker to run out leaves the counter at zero for the next launch.
-            if (share == workers - 1) *args->job_counter = 0;
+            if (share == workers - 1) atomic_xchg(args->job_counter, 0);
             return (Jobs){0, 0};
         }
         const long left = args->jobs >> round, first = args->jobs - left, count = left - left / 2;

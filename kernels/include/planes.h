@@ -3,6 +3,7 @@
 // A job is a box of one output plane for one group. Its input is staged as [channel][z][y][phase of the x stride][x].
 // Each column of the filter slides along y over SLIDE_OUTPUTS rows of SLIDE_VECTORS vectors at a time.
 #include "jobs.h"
+#include "rows.h"
 #include "slide.h"
 
 #define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)

@@ -2,7 +2,7 @@
 //
 // The including kernel defines SLIDE_INPUT(position, v) and SLIDE_WEIGHT(tap), and the constants
 // SLIDE_OUTPUTS, SLIDE_VECTORS (side by side, sharing the weights), SLIDE_TAPS, SLIDE_STRIDE and SLIDE_DILATION.
-#include "rows.h"
+#include "convolution.h"
 
 typedef VECTOR(OPERAND) voperand;
 
@@ -16,7 +16,7 @@ typedef VECTOR(OPERAND) voperand;
 
 // Whole sums that were made in float can stay there, if float holds the bias too.
 #if INTEGER_SUMS && !OPERAND_IS_INT && !EXACT_OUTPUT && !BIAS_PER_OUTPUT
-INLINE bool can_finish_operands(Terms terms) { return all(abs(terms.integer_bias) <= 1u << 24); }
+INLINE bool can_finish_operands(Terms terms) { return ALL_LANES(abs(terms.integer_bias) <= 1u << 24); }
 INLINE void finish_operands(const Args* args, Terms terms, Run run, voperand sum) {
     finish_real(args, terms, run, CONVERT(REAL, sum) + CONVERT(REAL, terms.integer_bias));
 }

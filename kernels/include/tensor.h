@@ -1,5 +1,15 @@
 // Reading and writing a tensor of any type and layout, a vector at a time.
+//
+// A GPU kernel defines SIMT, as registers there cannot be indexed. If it also defines ALIGNED_RUNS, it promises that
+// its runs start at multiples of WIDTH, and they are then moved with one instruction wherever the tensor allows.
 #include "vector.h"
+
+#ifndef SIMT
+#define SIMT 0
+#endif
+#ifndef ALIGNED_RUNS
+#define ALIGNED_RUNS 0
+#endif
 
 // The elements that fill a vector: `count` of them from `first`, `step` apart along an axis.
 // Reading fills the spare lanes with repeats of those elements, and writing ignores those lanes.
@@ -75,14 +85,19 @@ INLINE bool is_adjacent(Tensor t, Run run) {
         __builtin_memcpy(first + done, lanes + done, size * sizeof(*first)); \
     }
 
+#define VECTOR_ALIGNMENT(type) (WIDTH * sizeof(type) < 16 ? WIDTH * sizeof(type) : 16)
+#define IS_ALIGNED(t, type) (ALIGNED_RUNS && (t).alignment >= VECTOR_ALIGNMENT(type))
+
 // Defines load_<type> and store_<type>, which move a run as it is stored.
 #define DEFINE_ACCESS(type)                                                                                      \
+    typedef VECTOR(type) aligned_##type __attribute__((aligned(VECTOR_ALIGNMENT(type))));                        \
     INLINE VECTOR(type) load_##type(Tensor t, Run run) {                                                         \
         const long start = position(t, run.first);                                                               \
         const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                           \
         global const type* first = (global const type*)t.data + start;                                           \
-        if (is_adjacent(t, run)) {                                                                               \
-            if (run.count == WIDTH) return LOAD(first);                                                          \
+        if (is_adjacent(t, run) && run.count == WIDTH)                                                           \
+            return IS_ALIGNED(t, type) ? *(global const aligned_##type*)first : LOAD(first);                     \
+        if (is_adjacent(t, run) && !SIMT) {                                                                      \
             /* A short run may load past itself, as long as that stays inside the tensor. */                     \
             if (start + WIDTH <= t.end)                                                                          \
                 return where(LANE_NUMBERS(type) < (type)run.count, LOAD(first), (VECTOR(type))*first);           \
@@ -98,16 +113,20 @@ INLINE bool is_adjacent(Tensor t, Run run) {
         const long lane_pitch = run.axis == AXIS_F ? t.pitch.f : t.pitch.x * run.step;                           \
         global type* first = (global type*)t.data + position(t, run.first);                                      \
         if (is_adjacent(t, run) && run.count == WIDTH) {                                                         \
-            STORE(value, first);                                                                                 \
+            if (IS_ALIGNED(t, type)) *(global aligned_##type*)first = value;                                     \
+            else STORE(value, first);                                                                            \
             return;                                                                                              \
         }                                                                                                        \
         type lanes[WIDTH];                                                                                       \
         STORE(value, lanes);                                                                                     \
-        if (is_adjacent(t, run)) {                                                                               \
+        if (SIMT) {                                                                                              \
+            UNROLL for (int lane = 0; lane < WIDTH; lane++)                                                      \
+                if (lane < run.count) first[LANE_OFFSET(lane)] = lanes[lane];                                    \
+        } else if (is_adjacent(t, run)) {                                                                        \
             STORE_PART(8) STORE_PART(4) STORE_PART(2) STORE_PART(1)                                              \
-            return;                                                                                              \
+        } else {                                                                                                 \
+            NO_UNROLL for (int lane = 0; lane < run.count; lane++) first[LANE_OFFSET(lane)] = lanes[lane];       \
         }                                                                                                        \
-        NO_UNROLL for (int lane = 0; lane < run.count; lane++) first[LANE_OFFSET(lane)] = lanes[lane];           \
     }
 
 DEFINE_ACCESS(char)

@@ -1,4 +1,4 @@
-"""The planning that the built-in CPU kernels share. Each module pairs with a header in kernels/include."""
+"""The planning that the built-in kernels share. Each module pairs with a header in kernels/include."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,8 +12,9 @@ def staged_key(
     features: ks.Feature,
     output_layouts: Iterable[ks.Layout] = ks.Layout,
     weights_types: Iterable[ks.DType] = ks.OPERAND_TYPES,
+    device: ks.DeviceFeature = ks.DeviceFeature.CPU,
 ) -> ks.ParamsKey:
-    """The key of a CPU kernel that goes through the shared headers for all its tensors, and adds `features` itself."""
+    """The key of a kernel that goes through the shared headers for all its tensors, and adds `features` itself."""
     shared = (
         ks.Feature.VIEWS | ks.Feature.EPILOGUE | ks.Feature.MIXED_TYPES | ks.Feature.PADDING | ks.Feature.PADDING_MODE
     )
@@ -25,7 +26,7 @@ def staged_key(
         input_layouts=ks.Layout,
         output_layouts=output_layouts,
         features=shared | geometry | features,
-        device_features=ks.DeviceFeature.CPU,
+        device_features=device,
     )
 
 

@@ -46,7 +46,7 @@ def worker_seconds(device: ks.DeviceInfo, params: ks.Params, jobs: int, cycles_p
     """The estimated time of equal jobs, counting the cores that wait during the last round.
 
     The cycle counts here and in the kernels' costs are those of the loops' instructions, with the overheads fitted
-    to timings of about 1,300 variants of 136 layers on an AVX2 core.
+    to timings of thousands of variants of some 300 layers on an AVX2 core.
     """
     cycles = (ks.ceil_div(jobs, _workers(device, params, jobs)) + 0.059) * cycles_per_job
     operations_per_cycle = device.compute_units * 4 * device.vector_width(ks.DType.F32)

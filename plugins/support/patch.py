@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 import selector_core as ks
 
 from . import even_part, in_3d
@@ -33,6 +35,11 @@ class PatchAxis:
     def size(self) -> int:
         return self.copies * self.stretch
 
+    def sources(self, dilation: int) -> np.ndarray:
+        """The input index of each of the first box's pixels."""
+        copy, index = np.divmod(np.arange(self.size), self.stretch)
+        return self.origin + copy * dilation + index * self.source_step
+
 
 @functools.lru_cache(maxsize=4096)
 def _plain_axis(box: int, taps: int, stride: int, dilation: int, padding: int, may_copy: bool = True) -> PatchAxis:
@@ -53,6 +60,13 @@ def _transposed_axis(box: int, taps: int, stride: int, dilation: int, padding: i
     return PatchAxis(box, phases, min(shifts), 1, 1, reach=max(shifts) - min(shifts))
 
 
+def patch_axes(params: ks.ConvParams, box: tuple[int, ...]) -> list[PatchAxis]:
+    """For a box of (z, y, x) pixels."""
+    padding = in_3d([before for before, _ in params.padding], 0)
+    geometry = in_3d(params.kernel_size), in_3d(params.stride), in_3d(params.dilation), padding
+    return list(map(_transposed_axis if params.transposed else _plain_axis, box, *geometry))
+
+
 def box_space(params: ks.ConvParams) -> tuple[int, ...]:
     """The (b, z, y, x) that boxes divide. Transposed, a pixel of it stands for an output of each phase."""
     spread = params.stride if params.transposed else (1,) * len(params.stride)
@@ -68,10 +82,8 @@ class Patch:
     """The patch for a box of (b, z, y, x) pixels, with `pixel_pitch` elements from one pixel to the next."""
 
     def __init__(self, params: ks.ConvParams, box: tuple[int, ...], pixel_pitch: int) -> None:
-        padding = in_3d([before for before, _ in params.padding], 0)
-        geometry = in_3d(params.kernel_size), in_3d(params.stride), in_3d(params.dilation), padding
-        self.axes = list(map(_transposed_axis if params.transposed else _plain_axis, box[1:], *geometry))
-        self.box, self.space, self.filter_size = box, box_space(params), geometry[0]
+        self.axes = patch_axes(params, box[1:])
+        self.box, self.space, self.filter_size = box, box_space(params), in_3d(params.kernel_size)
         self.boxes = tuple(map(ks.ceil_div, self.space, box))
         z, y, x = (axis.size for axis in self.axes)
         self.pitches = tuple(pixel_pitch * pixels for pixels in (z * y * x, y * x, x, 1))

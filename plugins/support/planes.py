@@ -57,7 +57,7 @@ class Planes:
         lines = params.group_inputs * params.taps // self._sliding_taps
         of_tile = 0.89 * lines * slide_cycles(params, rows, vectors, self._sliding_taps, in_3d(params.stride)[1]) + 2.9
         is_whole = length >= vectors * self.width and height >= rows
-        of_tile += rows * vectors * (1.8 + 7.2 * params.is_integer + (0 if is_whole else 9.5))
+        of_tile += rows * vectors * (1.8 + (3 + 4 * (vectors > 1)) * params.is_integer + (0 if is_whole else 9.5))
         tiles = ks.ceil_div(min(self._box[0], height), rows) * ks.ceil_div(self._box[1], vectors * self.width)
         return tiles * params.group_outputs * of_tile
 

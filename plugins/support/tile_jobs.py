@@ -37,7 +37,10 @@ class TileJobs:
         self._spilled = max(1 - 0.39 * device.cache_bytes / self._resident_bytes, 0)
 
     def cycles(self) -> float:
-        return self._multiplying() + self._transforming() + self._moving() + 590
+        # Each panel goes through all of the job's outputs, which is slower the more cache they take.
+        output_bytes = self._tiles * self.tiling.outputs * self._params.group_outputs * self._params.output.dtype.size
+        crowding = 0.88 + 0.06 * min((output_bytes + self._resident_bytes) / self._device.cache_bytes, 1)
+        return (self._multiplying() + self._transforming() + self._moving()) * crowding + 590
 
     def _one_transform(self) -> float:
         return self.tiling.points * (0.47 + sum(axis.transform.cycles_per_point for axis in self.tiling.axes))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..tensors import DType, Layout, Shape, TensorDesc
+from ..tensors import BUFFER_ALIGNMENT, DType, Layout, Shape, TensorDesc
 
 
 class Form(NamedTuple):
@@ -17,6 +17,7 @@ class Form(NamedTuple):
     strides: Shape
     dtype: np.dtype[Any]
     desc: TensorDesc | None = None
+    skew: int | None = None  # where buffers must be aligned, the bytes by which its first element is not
 
     @property
     def logical_shape(self) -> Shape:
@@ -51,7 +52,7 @@ class Arrangement:
     def describe(self, form: Form, argument: str, dtype: DType | None = None) -> TensorDesc:
         """The descriptor of an array or, if `dtype` is another type, of its copy in that type."""
         if form.desc:
-            return form.desc
+            return replace(form.desc, offset=form.desc.offset + (form.skew or 0) // form.dtype.itemsize)
         if len(form.shape) != len(self.axes):
             raise ValueError(f"{argument} has shape {form.shape}; expected {len(self.axes)} axes")
         is_copied = dtype is not None and dtype.numpy != form.dtype
@@ -61,7 +62,9 @@ class Arrangement:
         for axis, size, step in zip(self.axes, form.shape, steps, strict=True):
             shape[axis], pitches[axis] = size, step
         view = TensorDesc.strided(dtype, shape, pitches) if all(shape) else TensorDesc.dense(dtype, shape)
-        return replace(view, offset=-view.span.start)
+        lowest = view.span.start
+        skew = 0 if is_copied or form.skew is None else (form.skew + lowest * dtype.size) % BUFFER_ALIGNMENT
+        return replace(view, offset=skew // dtype.size - lowest)
 
     def describe_like(self, form: Form, argument: str, shape: Shape, dtype: DType | None = None) -> TensorDesc:
         """As `describe`, for an array that must stand for `shape`."""

@@ -117,6 +117,7 @@ def _narrowed(value: Any, name: str, types: tuple[type[np.integer], ...]) -> Any
     if kind is TORCH:
         array = to_numpy(array, name)
     if array.dtype.kind in "biu" and array.dtype not in types:
+        array = to_numpy(array, name)
         lowest, highest = (int(array.min()), int(array.max())) if array.size else (0, 0)
         for dtype in types:
             if np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:

@@ -11,6 +11,7 @@ from ..runtime import ArrayKind, Device
 from ..runtime.devices import kind_of
 from ..runtime.host_arrays import NUMPY
 from ..runtime.mirrors import MIRRORS, Mirror
+from ..tensors import BUFFER_ALIGNMENT, byte_span
 from .arrangement import Form
 from .tensor import Tensor
 
@@ -77,7 +78,8 @@ def place(value: Any, name: str, device: Device) -> Placed:
     form = Form(array.shape, array.strides, array.dtype, value.desc if isinstance(value, Tensor) else None)
     if kind is NUMPY and not device.shares_host_memory:
         return Placed(MIRRORS, Mirror(array, device), form)
-    return Placed(kind, array, form)
+    skew = None if device.shares_host_memory else kind.address(array) % BUFFER_ALIGNMENT
+    return Placed(kind, array, form._replace(skew=skew))
 
 
 def place_output(out: Any, device: Device) -> Placed:
@@ -117,9 +119,6 @@ def write_back(placed: Placed, out: Any) -> None:
 
 
 def _bounds(placed: Placed) -> tuple[int, int]:
-    kind, array, (shape, strides, dtype, _) = placed
-    if 0 in shape:
-        return 0, 0
-    first = kind.address(array)
-    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    return first + sum(r for r in reaches if r < 0), first + sum(r for r in reaches if r > 0) + dtype.itemsize
+    kind, array, form = placed
+    first, span = kind.address(array), byte_span(form.shape, form.strides, form.dtype.itemsize)
+    return (first + span.start, first + span.stop) if span else (0, 0)

@@ -30,13 +30,14 @@ class PreparedCall:
         self._executable, self._kept = executable, kept
         tensors = report.params.tensors
         self.first = next(iter(placed))  # the input whose array type the results take
-        self._allocate = placed[self.first].kind.allocate
+        self._kind = placed[self.first].kind
         self._given = []
         for name, (kind, _, form) in placed.items():
             if tensor := tensors.get(name):
-                lead = 0 if form.desc else tensor.offset * tensor.dtype.size  # the bytes before its first element
+                # The bytes from the start of the problem's buffer to the array's first element.
+                lead = (tensor.offset - (form.desc.offset if form.desc else 0)) * tensor.dtype.size
                 cast = None if form.dtype == tensor.dtype.numpy else tensor.dtype.numpy
-                self._given.append((name, kind.buffer, lead, cast))
+                self._given.append((name, kind, lead, cast))
         self._new = []
         for name, form in results.items():
             nbytes = tensors[name].span.stop * tensors[name].dtype.size
@@ -46,15 +47,24 @@ class PreparedCall:
     def __call__(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
         """The new outputs, for arrays that are placed on the device."""
         device, buffers, results = self.device, self._kept.copy(), {}
-        for name, locate, lead, cast in self._given:
-            buffer = locate(arrays[name] if cast is None else arrays[name].astype(cast, order="C"), device)
+        for name, kind, lead, cast in self._given:
+            buffer = kind.buffer(arrays[name] if cast is None else kind.cast(arrays[name], cast), device)
             buffers[name] = (buffer[0], buffer[1] - lead) if lead else buffer
+        like = arrays[self.first]
         for name, nbytes, shape, strides, dtype, has_gaps in self._new:
-            results[name], buffers[name] = self._allocate(arrays[self.first], device, nbytes, shape, strides, dtype)
+            results[name], buffers[name] = self._kind.allocate(like, device, nbytes, shape, strides, dtype)
             if has_gaps:
                 device.write(buffers[name], np.zeros(nbytes, np.uint8))
         if self._executable:
             self._executable.run(buffers)
+            if not device.shares_host_memory:
+                self._note_launches(arrays, results)
         elif self.report.candidates:
             self.report.winner  # noqa: B018 - raises with each kernel's reason
         return results
+
+    def _note_launches(self, arrays: Mapping[str, Any], results: Mapping[str, Any]) -> None:
+        for name, kind, _, _ in self._given:
+            kind.launched(arrays[name], self.device, is_written=name == "output")
+        for result in results.values():
+            self._kind.launched(result, self.device, is_written=True)

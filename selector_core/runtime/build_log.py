@@ -31,11 +31,11 @@ def build_log(device_name: str, text: str) -> str:
             log = _text(opencl.clGetProgramBuildInfo, program, device, _CL_PROGRAM_BUILD_LOG)
             opencl.clReleaseProgram(program)
             opencl.clReleaseContext(context)
-            return _shortened(log)
+            return shortened(log)
     return f"(no log: OpenCL does not list {device_name})"
 
 
-def _shortened(log: str) -> str:
+def shortened(log: str) -> str:
     lines = _OVERLOAD_NOTES.sub("", log).splitlines()
     rest = [f"(and {len(lines) - _MOST_LINES} more lines)"] if len(lines) > _MOST_LINES else []
     return "\n".join(lines[:_MOST_LINES] + rest)

@@ -20,7 +20,10 @@ def all_devices() -> list[Device]:
 @functools.cache
 def default_device() -> Device:
     """Where host arrays run: on the CPU if it is a device, else on the largest device there is."""
-    devices = all_devices()
+    devices: list[Device] = []
+    for runtime in installed().runtimes:
+        if not any(device.info.is_cpu for device in devices):  # which spares loading another runtime
+            devices += runtime.devices()
     if not devices:
         raise NoDeviceError(" ".join(["No OpenCL device was found.", *(r.diagnosis() for r in installed().runtimes)]))
     return max(devices, key=lambda device: (device.info.is_cpu, device.info.operations_per_second))
@@ -35,7 +38,9 @@ def find_device(device: object = None) -> Device:
         if found := runtime.open(device):
             return found
     labels = ", ".join(repr(known.label) for known in all_devices())
-    raise ValueError(f"device is {device!r}; expected a SYCL filter string, device or queue. There are: {labels}")
+    hints = [runtime.diagnosis() for runtime in installed().runtimes if not runtime.devices()]
+    expected = f'expected a SYCL filter string, "cl:N", a device or a queue. There are: {labels or "none"}.'
+    raise ValueError(" ".join([f"device is {device!r}; {expected}", *hints]))
 
 
 _kinds: dict[type, ArrayKind | None] = {np.ndarray: NUMPY}

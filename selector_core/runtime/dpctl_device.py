@@ -16,49 +16,39 @@ import numpy as np
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from .build_log import build_log
-from .host_arrays import allocate_host, host_bytes
 from .interface import Buffer, BuildError, Device, Launcher
-from .program import Program
-
-_CACHED_PROGRAMS = 512
+from .program import CACHED_PROGRAMS, Program
 
 
 class DpctlDevice(Device):
-    def __init__(self, queue: dpctl.SyclQueue, shares_host_memory: bool | None = None) -> None:
+    def __init__(self, queue: dpctl.SyclQueue) -> None:
         device = queue.sycl_device
-        if shares_host_memory is None:
-            shares_host_memory = device.is_cpu and device.has_aspect_usm_system_allocations
+        shares_host_memory = device.is_cpu and device.has_aspect_usm_system_allocations
         super().__init__(device.get_filter_string(), _describe(device), shares_host_memory)
         self.queue = queue
         # Launches are waited for, so they need no place in the caller's queue, and an in-order one is quicker.
         self._launch_queue = dpctl.SyclQueue(queue.sycl_context, device, property="in_order")
 
-    def allocate(self, nbytes: int) -> Buffer:
-        if self.shares_host_memory:
-            return allocate_host(nbytes)[:2]
-        return dpctl.memory.MemoryUSMDevice(max(nbytes, 1), alignment=128, queue=self.queue), 0
+    def allocate_own(self, nbytes: int) -> Buffer:
+        return dpctl.memory.MemoryUSMDevice(nbytes, alignment=128, queue=self.queue), 0
 
-    def write(self, buffer: Buffer, data: np.ndarray) -> None:
-        if self.shares_host_memory:
-            host_bytes(buffer[1], data.size)[:] = data
-        elif data.size:
-            _slice(buffer, data.size).copy_from_host(np.require(data, requirements="W"))
+    def write_own(self, buffer: Buffer, data: np.ndarray) -> None:
+        _slice(buffer, data.size).copy_from_host(np.require(data, requirements="W"))
 
-    def read(self, buffer: Buffer, nbytes: int) -> np.ndarray:
-        if self.shares_host_memory:
-            return host_bytes(buffer[1], nbytes).copy()
+    def read_own(self, buffer: Buffer, nbytes: int) -> np.ndarray:
         return np.frombuffer(_slice(buffer, nbytes).copy_to_host(), np.uint8)
+
+    def wait(self) -> None:
+        """Each launch is waited for."""
 
     def build(self, program: Program) -> Launcher:
         compiled = _compile(self.queue.sycl_context, self.queue.sycl_device, program.text)
         # dpctl hands out a null kernel for an unknown name, which crashes the process when launched.
         if not compiled.has_sycl_kernel(program.entry):
-            raise BuildError(f"the program has no kernel function named {program.entry!r}")
+            raise program.missing_entry()
         function = compiled.get_sycl_kernel(program.entry)
         names, values, takes_pointers = program.buffers, program.values, not self.shares_host_memory
-        # Given too few arguments, the driver would reuse those of the launch before.
-        if function.num_args != 1 + len(names) * takes_pointers:
-            raise BuildError(f"{program.entry} must be declared as `kernel void {program.entry}(PARAMETERS)`")
+        program.check_parameters(function.num_args, self.shares_host_memory)
         # SYCL lists the axes in the opposite order to OpenCL.
         global_size = list(reversed(program.global_size))
         local_size = program.local_size and list(reversed(program.local_size))
@@ -70,8 +60,7 @@ class DpctlDevice(Device):
             try:
                 submit(function, arguments, global_size, local_size).wait()
             except dpctl.SyclKernelSubmitError as error:
-                sizes = f"global_size {program.global_size} and local_size {program.local_size}"
-                raise BuildError(f"the device refused to launch {program.entry} with {sizes}") from error
+                raise program.refused_launch() from error
 
         return launch
 
@@ -107,7 +96,7 @@ def open_device(device: object) -> DpctlDevice | None:
     return device_on(queue)
 
 
-@functools.lru_cache(maxsize=_CACHED_PROGRAMS)
+@functools.lru_cache(maxsize=CACHED_PROGRAMS)
 def _compile(context: dpctl.SyclContext, device: dpctl.SyclDevice, text: str) -> Any:
     try:
         return dpctl.program.create_program_from_source(dpctl.SyclQueue(context, device), text)
@@ -126,6 +115,7 @@ def _describe(device: dpctl.SyclDevice) -> DeviceInfo:
         cache_bytes=device.global_mem_cache_size,
         max_work_group_size=device.max_work_group_size,
         max_allocation_bytes=device.max_mem_alloc_size,
+        local_bytes=device.local_mem_size,
     )
 
 

@@ -12,7 +12,7 @@ import dpctl.utils
 import dpnp
 import numpy as np
 
-from ..tensors import Shape
+from ..tensors import BUFFER_ALIGNMENT, Shape
 from . import dpctl_device, usm_pool
 from .interface import ArrayKind, Buffer, Device, StagingWarning
 
@@ -44,7 +44,7 @@ class _Dpnp(ArrayKind):
 
     def signature(self, array: dpnp.ndarray) -> Hashable:
         inner = array.get_array()
-        return inner.sycl_queue, inner.shape, inner.strides, inner.dtype
+        return inner.sycl_queue, inner.shape, inner.strides, inner.dtype, self.address(array) % BUFFER_ALIGNMENT
 
     def address(self, array: dpnp.ndarray) -> int:
         return int(array.get_array()._pointer)  # what `array.data.ptr` returns, after making a memory object

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import sys
 from collections.abc import Hashable
 from typing import Any
@@ -10,26 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..tensors import Shape
+from .host_memory import address_of, allocate_host
 from .interface import ArrayKind, Buffer, Device
-
-_ALIGNMENT = 128
-
-
-def _address(array: Any) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(array))
-
-
-def allocate_host(nbytes: int) -> tuple[np.ndarray, int, int]:
-    """A block of bytes, the first aligned address in it, and that address's index."""
-    block = np.empty(nbytes + _ALIGNMENT, np.uint8)
-    address = _address(block)
-    skipped = -address % _ALIGNMENT
-    return block, address + skipped, skipped
-
-
-def host_bytes(address: int, nbytes: int) -> np.ndarray:
-    """The bytes at an address, in place. The caller keeps their owner alive."""
-    return np.frombuffer(memoryview((ctypes.c_char * nbytes).from_address(address)), np.uint8)
 
 
 class _NumPy(ArrayKind):
@@ -52,8 +33,8 @@ class _NumPy(ArrayKind):
         return array.ctypes.data
 
     def buffer(self, array: np.ndarray, device: Device) -> Buffer:
-        if array.flags.carray and array.size:  # three times as quick, where it works
-            return array, _address(array)
+        if array.flags.carray and array.size:
+            return array, address_of(array)
         return array, array.ctypes.data
 
     def allocate(

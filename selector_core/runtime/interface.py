@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..device_info import DeviceInfo
+from ..key import DeviceFeature
 from ..params import Params
 from ..tensors import Shape
+from .host_memory import allocate_host, host_bytes
 
 if TYPE_CHECKING:
     from .program import Program
@@ -19,7 +23,7 @@ if TYPE_CHECKING:
 # An object that owns memory, and a position in it in bytes. On a device that shares the host's memory
 # the position is a plain address. A tuple, as several are made on every call.
 Buffer = tuple[Any, int]
-# Runs a program to its end, on buffers by name.
+# Runs a program on buffers by name, after all that came before. It returns at its end if the memory is the host's.
 Launcher = Callable[[Mapping[str, Buffer]], None]
 
 
@@ -56,20 +60,46 @@ class Device(ABC):
         self.workspaces = Workspace()
 
     @abstractmethod
-    def allocate(self, nbytes: int) -> Buffer:
-        """Memory aligned for any vector."""
-
-    @abstractmethod
-    def write(self, buffer: Buffer, data: np.ndarray) -> None:
-        """Copy a flat array of bytes to the device."""
-
-    @abstractmethod
-    def read(self, buffer: Buffer, nbytes: int) -> np.ndarray:
-        """A flat array of the bytes in a buffer."""
-
-    @abstractmethod
     def build(self, program: Program) -> Launcher:
         """Compile a program, or raise BuildError."""
+
+    @abstractmethod
+    def allocate_own(self, nbytes: int) -> Buffer:
+        """`allocate`, for a device with memory of its own. Neither this nor the next two is given 0 bytes."""
+
+    @abstractmethod
+    def write_own(self, buffer: Buffer, data: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def read_own(self, buffer: Buffer, nbytes: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Return once all launches have ended."""
+
+    def allocate(self, nbytes: int) -> Buffer:
+        """Memory aligned for any vector."""
+        return allocate_host(nbytes)[:2] if self.shares_host_memory else self.allocate_own(max(nbytes, 1))
+
+    def write(self, buffer: Buffer, data: np.ndarray) -> None:
+        """Copy a flat array of bytes to the device."""
+        if self.shares_host_memory:
+            host_bytes(buffer[1], data.size)[:] = data
+        elif data.size:
+            self.write_own(buffer, data)
+
+    def read(self, buffer: Buffer, nbytes: int) -> np.ndarray:
+        """A flat array of the bytes in a buffer."""
+        if self.shares_host_memory:
+            return host_bytes(buffer[1], nbytes).copy()
+        return self.read_own(buffer, nbytes) if nbytes else np.empty(0, np.uint8)
+
+    def as_gpu(self) -> Device:
+        """This device, described as a GPU with memory of its own: for trying a GPU's kernels on a CPU."""
+        twin, features = copy.copy(self), self.info.features & ~DeviceFeature.CPU | DeviceFeature.GPU
+        info = replace(self.info, features=features, vector_bytes=4, local_bytes=min(self.info.local_bytes, 64 << 10))
+        Device.__init__(twin, self.label, info, shares_host_memory=False)
+        return twin
 
     def check_fits(self, params: Params) -> None:
         for name, tensor in params.tensors.items():
@@ -84,7 +114,7 @@ class Device(ABC):
 
 
 class ArrayKind(ABC):
-    """A library's arrays. Those used in place have NumPy's `shape`, `strides`, `dtype` and `astype`."""
+    """A library's arrays. Those used in place have NumPy's `shape`, `strides` and `dtype`."""
 
     @abstractmethod
     def to_numpy(self, array: Any) -> np.ndarray: ...
@@ -97,6 +127,9 @@ class ArrayKind(ABC):
 
     def copy(self, array: Any) -> Any:
         return array.copy(order="K")
+
+    def cast(self, array: Any, dtype: np.dtype[Any]) -> Any:
+        return array.astype(dtype, order="C")
 
     def is_writable(self, array: Any) -> bool:
         return True
@@ -114,12 +147,15 @@ class ArrayKind(ABC):
         return None
 
     def address(self, array: Any) -> int:
-        """Where its first element is, for telling whether two arrays overlap."""
+        """Where its first element is, for telling its alignment and whether two arrays overlap."""
         raise NotImplementedError
 
     def buffer(self, array: Any, device: Device) -> Buffer:
-        """Its first element, once all pending work on the array is done."""
+        """Its first element, for launches that will follow all pending work on the array."""
         raise NotImplementedError
+
+    def launched(self, array: Any, device: Device, is_written: bool) -> None:  # noqa: B027
+        """Make the library's later work on the array wait for launches that may still be running."""
 
     def allocate(
         self, like: Any, device: Device, nbytes: int, shape: Shape, strides: Shape, dtype: np.dtype[Any]

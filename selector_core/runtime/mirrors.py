@@ -20,9 +20,6 @@ class Mirror:
     device: Device
     buffer: Buffer | None = None
 
-    def astype(self, dtype: np.dtype[Any], order: Any) -> Mirror:
-        return Mirror(self.host.astype(dtype, order), self.device)
-
 
 class _Mirrors(ArrayKind):
     def to_numpy(self, array: Mirror) -> np.ndarray:
@@ -32,6 +29,9 @@ class _Mirrors(ArrayKind):
 
     def from_numpy(self, values: np.ndarray, like: Mirror) -> Mirror:
         return Mirror(values, like.device)
+
+    def cast(self, array: Mirror, dtype: np.dtype[Any]) -> Mirror:
+        return Mirror(NUMPY.cast(array.host, dtype), array.device)
 
     def address(self, array: Mirror) -> int:
         return NUMPY.address(array.host)

@@ -19,6 +19,7 @@ from ..device_info import DeviceInfo
 from ..plan import Argument, Constant, Launch, Operand, Pointer, Source, c_literal, read_source
 from .interface import BuildError
 
+CACHED_PROGRAMS = 512  # by each runtime
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+"([\w.]+)".*$')
 _AXES_BY_RANK = ["", "f", "bf", "bfx", "bfyx", "bfzyx"]
 
@@ -37,6 +38,18 @@ class Program:
     values: bytes
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
+
+    def check_parameters(self, count: int, shares_host_memory: bool) -> None:
+        """Given too few arguments, a driver would reuse those of the launch before."""
+        if count != (1 if shares_host_memory else 1 + len(self.buffers)):
+            raise BuildError(f"{self.entry} must be declared as `kernel void {self.entry}(PARAMETERS)`")
+
+    def missing_entry(self) -> BuildError:
+        return BuildError(f"the program has no kernel function named {self.entry!r}")
+
+    def refused_launch(self) -> BuildError:
+        sizes = f"global_size {self.global_size} and local_size {self.local_size}"
+        return BuildError(f"the device refused to launch {self.entry} with {sizes}")
 
 
 def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Program:
@@ -111,6 +124,7 @@ class _Arguments:
         letters, unit_axis, block = _AXES_BY_RANK[tensor.rank], tensor.unit_axis, tensor.layout.feature_block
         fixed = {f"size.{letter}": "1" for letter in "bfzyx" if letter not in letters}
         fixed |= {"type": f"TYPE_{tensor.dtype.name}", "block": str(block)}
+        fixed["alignment"] = str(tensor.dtype.size if self._shares_host_memory else tensor.alignment)
         fixed["unit_axis"] = "NO_AXIS" if unit_axis is None else f"AXIS_{letters[unit_axis].upper()}"
         varying = {
             "data": f"{self._start(operand.buffer)} + {self._long(tensor.offset * tensor.dtype.size)}",

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..kernel import Kernel, Variant
+from ..key import DeviceFeature, member_names
 from ..params import Params
 from ..registry import PluginWarning, installed
-from ..runtime import BuildError
+from ..runtime import BuildError, Device
 from ..runtime.devices import find_device
 from ..selection import Selector, ranked_variants, refusal
 from .cases import Case, CaseMaker, claims
@@ -40,12 +41,15 @@ class Outcome:
     cases: int
     failure: Failure | None
     untried: tuple[str, ...] = ()  # claims of its key that no case which it accepted used
+    skipped: str = ""  # why it could not be run
 
     @property
     def passed(self) -> bool:
-        return self.failure is None
+        return self.failure is None and not self.skipped
 
     def __str__(self) -> str:
+        if self.skipped:
+            return f"{self.kernel} was not checked: {self.skipped}"
         if self.failure is None:
             note = f"\nIt accepted no case with: {', '.join(self.untried)}" if self.untried else ""
             return f"{self.kernel} passed {self.cases} cases{note}"
@@ -58,9 +62,14 @@ class Outcome:
 
 
 def assert_conforms(kernel: str | Kernel, **options: Any) -> None:
-    """`check` for a pytest test."""
+    """`check` for a pytest test, which it skips if the device cannot run the kernel."""
     __tracebackhide__ = True
-    if not (outcome := check(kernel, **options)).passed:
+    outcome = check(kernel, **options)
+    if outcome.skipped:
+        from unittest import SkipTest
+
+        raise SkipTest(str(outcome))
+    if not outcome.passed:
         raise AssertionError(str(outcome))
 
 
@@ -86,7 +95,10 @@ def check(
             return Outcome(name, 0, Failure(f"is {broken[0]}"))
         kernel = registry.kernel(name)
     operation = registry.operation(kernel.operation)
-    maker = CaseMaker(kernel, operation, find_device(device).info, seed)
+    info = _device_for(kernel, device).info
+    if lacking := member_names({*kernel.key.device_features} - {*info.features}):
+        return Outcome(kernel.name, 0, None, skipped=f"it needs {', '.join(lacking)}, which {info.name} lacks")
+    maker = CaseMaker(kernel, operation, info, seed)
     cases: Iterable[Case] = [case for line in problems or kernel.examples for case in maker.given(registry.parse(line))]
     if not problems:
         cases = itertools.chain(cases, maker.cases(extra_forms))
@@ -101,6 +113,11 @@ def check(
     if count == 0:
         return Outcome(kernel.name, 0, Failure("accepted no case; list problems that it takes in its `examples`"))
     return Outcome(kernel.name, count, None, () if problems else tuple(sorted(maker.untried - covered)))
+
+
+def _device_for(kernel: Kernel, name: str | None) -> Device:
+    device = find_device(name)
+    return device.as_gpu() if device.info.is_cpu and DeviceFeature.GPU in kernel.key.device_features else device
 
 
 def _shrunk(case: Case, fault: str, maker: CaseMaker, sandbox: _Sandbox) -> Failure:
@@ -157,7 +174,7 @@ def _silence_worker() -> None:
 def _judge(
     kernel: Kernel, operation: Operation, device_name: str | None, params: Params, variant: Variant
 ) -> str | None:
-    device = find_device(device_name)
+    device = _device_for(kernel, device_name)
     try:
         refusal(kernel, params, device.info)
         ranked_variants(kernel, params, device.info)

@@ -61,7 +61,12 @@ class Bench:
             got = values_in(device.read(buffers[name], blanks[name].size), tensor)
             if mismatch := self._expected[name].mismatch(got):
                 raise WrongResultError(f"a wrong {name}: {mismatch}")
-        return lambda: executable.run(buffers)
+
+        def run() -> None:
+            executable.run(buffers)
+            device.wait()
+
+        return run
 
 
 class WrongResultError(RuntimeError):

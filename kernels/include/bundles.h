@@ -1,0 +1,25 @@
+// Convolution as a matrix product: its weights. selector_plugins.support.bundles plans them.
+//
+// Neighbouring groups that are too narrow for a tile form a bundle, whose weights are zeros between groups. A pixel's
+// channels come in chunks of CHUNK_CHANNELS, and SLAB_CHUNKS of those, a slab, are in local memory at a time. A slab
+// is multiplied in ENTRIES entries, [tap][chunk]; `taps` is [phase][PHASE_TAPS] ranks in the filter, or -1 for none.
+#include "threads.h"
+#include "weights.h"
+
+typedef struct {
+    uint bundle, phase, slab, entry;
+} Entry;
+
+// The weight that a bundle's `feature` gives to one channel of an entry. Sets `is_real` unless that is a filler.
+INLINE accum bundle_weight(const Args* args, Entry at, uint element, uint feature, bool* is_real) {
+    const uint channel = (at.slab * SLAB_CHUNKS + at.entry % SLAB_CHUNKS) * CHUNK_CHANNELS + element;
+    const uint group = feature / (uint)args->group_outputs, tap = at.entry / SLAB_CHUNKS;
+    const int rank = tap < PHASE_TAPS ? args->taps[at.phase * PHASE_TAPS + tap] : -1;
+    *is_real = rank >= 0 && feature < args->bundle_outputs && channel / (uint)args->group_inputs == group;
+    if (!*is_real) return 0;
+    const Axes filter = filter_size(args);
+    uint rest = rank;
+    Axes place = {0};
+    place.x = take_digit(&rest, filter.x), place.y = take_digit(&rest, filter.y), place.z = rest;
+    return read_weights(args, at.bundle * args->bundle_outputs + feature, 1, channel - group * args->group_inputs, place);
+}

@@ -1,0 +1,25 @@
+// Work on a GPU: work-groups of THREADS work-items, numbered along one axis. Indices have 32 bits, as 64 are slow there.
+#include "tensor.h"
+
+// GPUs ignore the hint. It keeps Intel's CPU compiler, on which these kernels are tested, from merging work-items into
+// vectors, which it gets wrong for some of them.
+#define WORK_GROUP kernel __attribute__((reqd_work_group_size(THREADS, 1, 1), vec_type_hint(float4))) void
+
+// Removes the lowest digit of `number` in this base, and returns it.
+INLINE uint take_digit(uint* number, uint base) {
+    const uint whole = *number;
+    *number = whole / base;
+    return whole - *number * base;
+}
+
+// This work-item's place among `size`, such that its neighbours are those in the tensor's memory.
+// The work-items that only fill up the last group are past the end of the batch.
+INLINE Axes thread_position(Tensor t, Axes size) {
+    uint rest = get_global_id(0);
+    Axes at;
+    if (t.unit_axis == AXIS_F) at.f = take_digit(&rest, size.f);
+    at.x = take_digit(&rest, size.x), at.y = take_digit(&rest, size.y), at.z = take_digit(&rest, size.z);
+    if (t.unit_axis != AXIS_F) at.f = take_digit(&rest, size.f);
+    at.b = rest;
+    return at;
+}

@@ -1,0 +1,184 @@
+"""Convolution as a matrix product on a GPU. See bundles.h and local_patch.h."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+import selector_core as ks
+
+from . import in_3d
+from .patch import Patch, box_space, patch_axes
+from .threads import index_refusal
+
+_MOST_PHASES = 64
+_NOWHERE = 2**30, 0, 0, 0  # past any batch
+
+
+def product_refusal(params: ks.ConvParams) -> str | None:
+    if params.transposed and math.prod(params.stride) > _MOST_PHASES:
+        return f"takes at most {_MOST_PHASES} phases, but the stride is {params.stride}"
+    return index_refusal(params)
+
+
+def bundle_sizes(params: ks.ConvParams, outputs: tuple[int, ...]) -> list[int]:
+    """The most groups that divide the whole and stay within each of these numbers of features."""
+    most = [max(count // params.group_outputs, 1) for count in outputs]
+    return sorted({next(size for size in range(limit, 0, -1) if params.groups % size == 0) for limit in most})
+
+
+@functools.lru_cache(maxsize=1024)
+def best_box(params: ks.ConvParams, rows: int, most_pixels: int) -> tuple[tuple[int, ...], int] | None:
+    """The (b, z, y, x) of up to `rows` pixels that wastes least, and its patch's pixels; None if no patch is so small."""
+    batch, *space = box_space(params)
+    line_cost = 1 if params.input.unit_axis == params.output.unit_axis == 1 else 8  # short lines waste cache lines
+
+    def sizes(axis: int) -> Iterator[tuple[int, int]]:
+        """Those that divide the axis evenly, each with its patch's size."""
+        for size in sorted({ks.ceil_div(space[axis], ks.ceil_div(space[axis], n)) for n in range(1, rows + 1)}):
+            yield size, patch_axes(params, (size,) * 3)[axis].size
+
+    options = []
+    for (z, depth), (y, height), (x, width) in itertools.product(*map(sizes, range(3))):
+        if images := min(batch, rows // (z * y * x), most_pixels // (depth * height * width)):
+            box = ks.ceil_div(batch, ks.ceil_div(batch, images)), z, y, x
+            lines, count = box[0] * depth * height, math.prod(map(ks.ceil_div, (batch, *space), box))
+            # Eight rows are read together, and only those of one line are sure to lie in different banks.
+            cost = rows * (4 + 0.2 * (x % 8 > 0)) + lines * (width + line_cost)
+            options.append((count * cost, box, lines * width))
+    return min(options)[1:] if options else None
+
+
+@dataclass(frozen=True)
+class Product:
+    """How a kernel divides a problem among work-groups, and each one's depth into slabs."""
+
+    params: ks.ConvParams
+    rows: int
+    block_features: int
+    bundle_groups: int
+    chunk_channels: int
+    slab_chunks: int
+    pixel_units: int  # how far apart pixels and chunks lie in local memory, in the units of the kernel's offsets
+    chunk_units: int
+    most_pixels: int  # that fit in a patch
+    entry_multiple: int = 1
+
+    @functools.cached_property
+    def _box(self) -> tuple[tuple[int, ...], int] | None:
+        return best_box(self.params, self.rows, self.most_pixels // 32 * 32)
+
+    @property
+    def fits(self) -> bool:
+        return self._box is not None and self.jobs < 2**22 and self.packed_weights < 2**30
+
+    @property
+    def box(self) -> tuple[int, ...]:
+        assert self._box
+        return self._box[0]
+
+    @property
+    def patch_pixels(self) -> int:
+        """Rounded up, as each count is a program."""
+        assert self._box
+        return ks.round_up(self._box[1], 32)
+
+    @property
+    def bundles(self) -> int:
+        return self.params.groups // self.bundle_groups
+
+    @property
+    def inputs(self) -> int:
+        return self.bundle_groups * self.params.group_inputs
+
+    @property
+    def outputs(self) -> int:
+        return self.bundle_groups * self.params.group_outputs
+
+    @property
+    def blocks(self) -> int:
+        return ks.ceil_div(self.outputs, self.block_features)
+
+    @property
+    def slabs(self) -> int:
+        return ks.ceil_div(self.inputs, self.slab_chunks * self.chunk_channels)
+
+    @property
+    def phases(self) -> int:
+        return math.prod(self.params.stride) if self.params.transposed else 1
+
+    @property
+    def entries(self) -> int:
+        return ks.round_up(phase_taps(self.params) * self.slab_chunks, self.entry_multiple)
+
+    @property
+    def jobs(self) -> int:
+        return math.prod(map(ks.ceil_div, box_space(self.params), self.box)) * self.bundles * self.phases * self.blocks
+
+    @property
+    def packed_weights(self) -> int:
+        features = self.bundles * self.phases * self.blocks * self.block_features
+        return features * self.slabs * self.entries * self.chunk_channels
+
+    def weights_constants(self) -> dict[str, ks.Constant]:
+        return {
+            "CHUNK_CHANNELS": self.chunk_channels,
+            "SLAB_CHUNKS": self.slab_chunks,
+            "PHASE_TAPS": phase_taps(self.params),
+            "ENTRIES": self.entries,
+        }
+
+    def weights_arguments(self) -> dict[str, ks.Argument]:
+        sizes = {"bundles": self.bundles, "bundle_outputs": self.outputs, "phase_count": self.phases}
+        return {**sizes, "slabs": self.slabs, "taps": ks.Pointer("taps", "int")}
+
+    def constants(self, width: int) -> dict[str, ks.Constant]:
+        own = {"PATCH_PIXELS": self.patch_pixels, "ALIGNED_RUNS": self.outputs % width == 0}
+        return self.params.constants(width) | self.weights_constants() | own
+
+    def arguments(self) -> dict[str, ks.Argument]:
+        patch = Patch(self.params, self.box, 1).arguments(self.bundles)
+        return {
+            **self.params.arguments(),
+            **self.weights_arguments(),
+            **{name: patch[name] for name in ("box", "boxes", "origin_step")},
+            **{name: ks.Pointer(name, "int") for name in ("box_pixels", "patch_pixels", "windows", "entry_offsets", "phases")},
+            "bundle_inputs": self.inputs,
+            "blocks": self.blocks,
+        }
+
+    def tables(self) -> Mapping[str, np.ndarray]:
+        patch, count = Patch(self.params, self.box, self.pixel_units), phase_taps(self.params)
+        phases, taps = zip(*patch.phases(), strict=True)
+        # A filler has any offset in the patch, as its weights are zeros.
+        offsets, ranks = np.moveaxis([real + [(0, -1)] * (count - len(real)) for real in taps], -1, 0)
+        entries = (offsets[..., None] + np.arange(self.slab_chunks) * self.chunk_units).reshape(self.phases, -1)
+        box_pixels = _grid(*map(np.arange, self.box))
+        steps = [1, *(axis.pixel_step for axis in patch.axes)] * np.array(patch.pitches)
+        sources = [axis.sources(gap) for axis, gap in zip(patch.axes, in_3d(self.params.dilation), strict=True)]
+        tables = {
+            "taps": ranks,
+            "entry_offsets": np.pad(entries, [(0, 0), (0, self.entries - entries.shape[1])]),
+            "phases": [(0, *phase) for phase in phases],
+            "box_pixels": _filled(box_pixels, self.rows),
+            "windows": np.pad(box_pixels @ steps, (0, self.rows - len(box_pixels))),
+            "patch_pixels": _filled(_grid(np.arange(self.box[0]), *sources), self.patch_pixels),
+        }
+        return {name: np.array(table, np.int32) for name, table in tables.items()}
+
+
+@functools.lru_cache(maxsize=64)
+def phase_taps(params: ks.ConvParams) -> int:
+    """The most taps that an output meets."""
+    return math.prod(max(map(len, axis.phases)) for axis in patch_axes(params, (1, 1, 1)))
+
+
+def _grid(*along: np.ndarray) -> np.ndarray:
+    return np.stack(np.meshgrid(*along, indexing="ij"), -1).reshape(-1, 4)
+
+
+def _filled(pixels: np.ndarray, count: int) -> np.ndarray:
+    return np.concatenate([pixels, np.tile(_NOWHERE, (count - len(pixels), 1))])

@@ -1,0 +1,49 @@
+"""Launches on a GPU: work-groups along one axis, with 32-bit indices. See threads.h."""
+
+import math
+from collections.abc import Mapping
+
+import selector_core as ks
+
+from . import built_in_source
+
+USUAL_THREADS = 128
+_LARGEST_INDEX = 2**30  # leaves room for the tiles that overhang
+
+
+def threads_launch(
+    source: str,
+    items: int,
+    constants: Mapping[str, ks.Constant],
+    arguments: Mapping[str, ks.Argument],
+    threads: int = USUAL_THREADS,
+    entry: str | None = None,
+) -> ks.Launch:
+    """A launch of the function named like its file, with enough whole groups for `items` work-items."""
+    constants = {"SIMT": True, "THREADS": threads, **constants}
+    entry, sizes = entry or source.removesuffix(".cl"), ((ks.round_up(items, threads),), (threads,))
+    return ks.Launch(built_in_source(source), entry, *sizes, constants, arguments)
+
+
+def index_refusal(params: ks.ConvParams) -> str | None:
+    """Why 32-bit indices would not do."""
+    for name, tensor in params.tensors.items():
+        if (elements := max(len(tensor.span), tensor.size)) >= 2 * _LARGEST_INDEX:
+            return f"has 32-bit indices, but the {name} spans {elements} elements"
+    reach = max(*params.input.space, *params.output.space, *params.window, *map(sum, params.padding))
+    if max(reach, 1024 * max(params.stride)) >= _LARGEST_INDEX // 2:
+        return f"has 32-bit indices, too few for an axis of {reach} with strides {params.stride}"
+    return None
+
+
+def busy_seconds(device: ks.DeviceInfo, instructions: float, threads: int, nbytes: float) -> float:
+    """The estimated time of `threads` work-items that run `instructions` each, and wait less the more there are."""
+    lanes = device.operations_per_second / 2 / 1.7e9
+    efficiency = 1 / math.hypot(1, 4 * lanes / threads)
+    computing = 2 * instructions * threads / efficiency / device.operations_per_second
+    return overlapped(device, computing, nbytes)
+
+
+def overlapped(device: ks.DeviceInfo, computing_seconds: float, nbytes: float) -> float:
+    """A GPU computes while it waits for memory, so the longer of the two counts most."""
+    return ks.estimate_seconds(device, 0, math.hypot(computing_seconds * device.bytes_per_second, nbytes))

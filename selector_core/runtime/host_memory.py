@@ -1,0 +1,27 @@
+"""The host's memory, by address."""
+
+from __future__ import annotations
+
+import ctypes
+
+import numpy as np
+
+_ALIGNMENT = 128
+
+
+def address_of(array: np.ndarray) -> int:
+    """Three times as quick as `array.ctypes.data`, for a writable array without gaps."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+
+
+def allocate_host(nbytes: int) -> tuple[np.ndarray, int, int]:
+    """A block of bytes, the first aligned address in it, and that address's index."""
+    block = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    address = address_of(block)
+    skipped = -address % _ALIGNMENT
+    return block, address + skipped, skipped
+
+
+def host_bytes(address: int, nbytes: int) -> np.ndarray:
+    """The bytes at an address, in place. The caller keeps their owner alive."""
+    return np.frombuffer(memoryview((ctypes.c_char * nbytes).from_address(address)), np.uint8)

@@ -1,0 +1,153 @@
+"""Compiling and launching on any OpenCL device, through pyopencl."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+import struct
+import threading
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import pyopencl as cl
+from pyopencl.tools import ImmediateAllocator, MemoryPool
+
+from ..device_info import DeviceInfo
+from ..key import DeviceFeature
+from .build_log import shortened
+from .interface import Buffer, BuildError, Device, Launcher
+from .program import CACHED_PROGRAMS, Program
+
+_MOST_IDLE_SHARE = 1 / 4  # of the device's memory, in the pool
+
+
+class OpenclDevice(Device):
+    """Launches are asynchronous, unless the device works on the host's own memory."""
+
+    def __init__(self, queue: cl.CommandQueue, shares_host_memory: bool) -> None:
+        device = queue.device
+        root = _listed_devices().index(device) if device in _listed_devices() else "?"
+        super().__init__(f"cl:{root}", _describe(device), shares_host_memory)
+        self.queue, self.context = queue, queue.context
+        self.last_launch: cl.Event | None = None
+        self._is_out_of_order = bool(queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        self._pool, self._most_idle = MemoryPool(ImmediateAllocator(queue)), device.global_mem_size * _MOST_IDLE_SHARE
+        self._lock = threading.Lock()  # a kernel object holds its arguments until it is enqueued
+
+    def allocate_own(self, nbytes: int) -> Buffer:
+        if self._pool.managed_bytes - self._pool.active_bytes > self._most_idle:
+            self._pool.free_held()
+        return self._pool.allocate(nbytes), 0
+
+    def write_own(self, buffer: Buffer, data: np.ndarray) -> None:
+        self._keep_order()
+        cl.enqueue_copy(self.queue, buffer[0], data, dst_offset=buffer[1])
+
+    def read_own(self, buffer: Buffer, nbytes: int) -> np.ndarray:
+        self._keep_order()
+        cl.enqueue_copy(self.queue, data := np.empty(nbytes, np.uint8), buffer[0], src_offset=buffer[1])
+        return data
+
+    def wait(self) -> None:
+        self.queue.finish()
+
+    def build(self, program: Program) -> Launcher:
+        compiled = _compile(self.context, self.queue.device, program.text)
+        if program.entry not in compiled.kernel_names.split(";"):
+            raise program.missing_entry()
+        function = cl.Kernel(compiled, program.entry)
+        names, pointers = program.buffers, () if self.shares_host_memory else tuple(enumerate(program.buffers))
+        program.check_parameters(function.num_args, self.shares_host_memory)
+        pack_positions = struct.Struct(f"{len(names)}q").pack
+
+        def launch(buffers: Mapping[str, Buffer]) -> None:
+            values = pack_positions(*[buffers[name][1] for name in names]) + program.values
+            try:
+                with self._lock:
+                    for index, name in pointers:
+                        function.set_arg(index, buffers[name][0])
+                    function.set_arg(len(pointers), values)
+                    self._keep_order()
+                    event = cl.enqueue_nd_range_kernel(self.queue, function, program.global_size, program.local_size)
+                    self.last_launch = event
+            except cl.MemoryError as error:
+                raise MemoryError(f"{self.info.name} has no memory left for {program.entry}") from error
+            except cl.Error as error:
+                raise program.refused_launch() from error
+            if self.shares_host_memory:
+                event.wait()
+
+        return launch
+
+    def _keep_order(self) -> None:
+        if self._is_out_of_order:
+            cl.enqueue_barrier(self.queue)
+
+
+@functools.lru_cache(maxsize=64)
+def device_on(queue: cl.CommandQueue) -> OpenclDevice:
+    """For the arrays of a caller's queue."""
+    return OpenclDevice(queue, shares_host_memory=False)
+
+
+def all_devices() -> list[OpenclDevice]:
+    return list(map(_on_own_queue, _listed_devices()))
+
+
+def open_device(device: object) -> OpenclDevice | None:
+    if isinstance(device, str) and (match := re.fullmatch(r"\s*cl\s*:\s*([0-9]+)\s*", device, re.IGNORECASE)):
+        device = dict(enumerate(_listed_devices())).get(int(match[1]))
+    if isinstance(device, cl.CommandQueue):
+        return device_on(device)
+    return _on_own_queue(device) if isinstance(device, cl.Device) else None
+
+
+@functools.cache
+def _listed_devices() -> list[cl.Device]:
+    devices = []
+    with contextlib.suppress(cl.LogicError):  # which is how the loader says that there is no driver
+        for platform in cl.get_platforms():
+            devices += [device for device in platform.get_devices() if device.compiler_available]
+    return devices
+
+
+@functools.cache
+def _on_own_queue(device: cl.Device) -> OpenclDevice:
+    context = cl.Context([device])  # a queue alone does not keep its context valid on every driver
+    return OpenclDevice(cl.CommandQueue(context), _is_cpu(device) and bool(device.host_unified_memory))
+
+
+@functools.lru_cache(maxsize=CACHED_PROGRAMS)
+def _compile(context: cl.Context, device: cl.Device, text: str) -> cl.Program:
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        try:
+            return cl.Program(context, text).build(devices=[device], cache_dir=False)
+        except cl.RuntimeError as error:
+            raise BuildError(f"the program did not compile:\n{shortened(str(error))}") from None
+
+
+def _is_cpu(device: cl.Device) -> bool:
+    """A simulator may claim to be every type at once."""
+    return bool(device.type & (cl.device_type.CPU | cl.device_type.GPU) == cl.device_type.CPU)
+
+
+def _describe(device: cl.Device) -> DeviceInfo:
+    features = DeviceFeature.CPU if _is_cpu(device) else DeviceFeature.GPU
+    if "cl_khr_fp64" in device.extensions:
+        features |= DeviceFeature.FP64
+    if "cl_nv_device_attribute_query" in device.extensions and device.compute_capability_major_nv >= 8:
+        features |= DeviceFeature.TENSOR_CORES
+    return DeviceInfo(
+        name=device.name.strip(),
+        driver=device.driver_version,
+        features=features,
+        compute_units=device.max_compute_units,
+        vector_bytes=4 * device.native_vector_width_float if _is_cpu(device) else 4,
+        # PoCL gives the last cache, which all cores share, as the global one, and a core's own as local memory.
+        cache_bytes=device.local_mem_size if "pocl" in device.version.lower() else device.global_mem_cache_size,
+        max_work_group_size=device.max_work_group_size,
+        max_allocation_bytes=device.max_mem_alloc_size,
+        local_bytes=device.local_mem_size,
+    )
