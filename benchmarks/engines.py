@@ -25,7 +25,7 @@ def ours(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     if layer.family in ("batchnorm", "local"):
         yield from ours_one_shot(layer, x, w, bias, last)
     else:
-        yield functools.partial(_layer(layer, w, bias, last), x)
+        yield functools.partial(our_layer(layer, w, bias, last), x)
 
 
 def ours_dpnp(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
@@ -46,7 +46,7 @@ def ours_tuned(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ[PATH_VARIABLE] = os.path.join(folder, "tuning.json")
-        convolution = _layer(layer, w, bias, last)
+        convolution = our_layer(layer, w, bias, last)
         convolution.tune(x, budget=_TUNING_SECONDS, progress=False)
         yield functools.partial(convolution, x)
 
@@ -62,7 +62,7 @@ def ours_one_shot(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     yield lambda: function(x, w, bias, **options)
 
 
-def _layer(layer: Layer, w: Any, bias: Any, last: bool) -> Any:
+def our_layer(layer: Layer, w: Any, bias: Any, last: bool) -> Any:
     import selector_core as ks
 
     return [ks.Conv, ks.ConvTranspose][layer.transposed](w, bias, **_options(layer, last))

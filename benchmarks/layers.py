@@ -45,6 +45,10 @@ class Layer:
         return tuple((n + 2 * p - (k - 1) * d - 1) // s + 1 for n, k, s, p, d in axes)
 
     @property
+    def output_elements(self) -> int:
+        return self.batch * self.out_channels * math.prod(self.output_size)
+
+    @property
     def operations(self) -> int:
         pixels = math.prod(self.size if self.transposed else self.output_size)
         return 2 * self.batch * pixels * self.out_channels * self.terms

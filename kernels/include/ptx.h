@@ -6,21 +6,21 @@
 
 // Starts a copy of 16 bytes, or fills them with zeros.
 INLINE void copy_async(local uint4* base, uint bytes, global const void* from, bool is_zeros) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(LOCAL_ADDRESS(base, bytes)), "l"(from),
+    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(LOCAL_ADDRESS(base, bytes)), "l"(from),
                  "r"(is_zeros ? 0 : 16) : "memory");
 }
 
 // Ends a batch of copies.
-INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+INLINE void commit_copies(void) { __asm__ volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits for all of this work-item's batches but the last ones.
-#define await_copies(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+#define await_copies(pending) __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 
 // Each work-item names a row of 16 bytes, and eight rows make a matrix. Of each matrix, work-item i gets word i % 4 of
 // row i / 4.
 INLINE uint4 load_matrices(local const uint4* base, uint bytes) {
     uint a, b, c, d;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(LOCAL_ADDRESS(base, bytes)));
     return (uint4)(a, b, c, d);
 }
@@ -36,7 +36,7 @@ INLINE uint4 load_matrices(local const uint4* base, uint bytes) {
 // i / 4 and i / 4 + 8.
 INLINE JOIN(SUM, 4) multiply_matrices(uint4 rows, uint2 columns, JOIN(SUM, 4) sums) {
     SUM a = sums.s0, b = sums.s1, c = sums.s2, d = sums.s3;
-    asm("mma.sync.aligned." MMA_FORM " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+    __asm__("mma.sync.aligned." MMA_FORM " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : SUM_REGISTER(a), SUM_REGISTER(b), SUM_REGISTER(c), SUM_REGISTER(d)
         : "r"(rows.s0), "r"(rows.s1), "r"(rows.s2), "r"(rows.s3), "r"(columns.s0), "r"(columns.s1));
     return (JOIN(SUM, 4))(a, b, c, d);
@@ -45,6 +45,6 @@ INLINE JOIN(SUM, 4) multiply_matrices(uint4 rows, uint2 columns, JOIN(SUM, 4) su
 // Rounds both to bfloat16.
 INLINE uint pack_bfloats(float first, float second) {
     uint pair;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
     return pair;
 }

@@ -123,7 +123,7 @@ def _on_own_queue(device: cl.Device) -> OpenclDevice:
 def _compile(context: cl.Context, device: cl.Device, text: str) -> cl.Program:
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
         try:
-            return cl.Program(context, text).build(devices=[device], cache_dir=False)
+            return cl.Program(context, text).build("-w", [device], cache_dir=False)
         except cl.RuntimeError as error:
             raise BuildError(f"the program did not compile:\n{shortened(str(error))}") from None
 

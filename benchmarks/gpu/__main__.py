@@ -1,0 +1,92 @@
+"""Times the layers at large batches beside cuDNN, and ResNet-50's convolutions as a chain, and prints Markdown tables."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, NamedTuple
+
+import pyopencl as cl
+import torch
+import typer
+
+from ..layers import TABLE, Layer, read_table, redrawn
+from ..tables import print_header, print_row
+from .chain import chain_seconds
+from .engines import Trial, peak_rates, set_up
+
+_FLOATS = "float16", "float32"
+
+
+class Ratios(NamedTuple):
+    """Each is a time over ours."""
+
+    cudnn: float
+    bare: float
+    floor: float
+    channels_first: float
+
+
+def main(
+    only: Annotated[list[str] | None, typer.Argument(help='Families, layer names or "chain". The default is all.')] = None,
+    fresh: Annotated[int | None, typer.Option(help="A seed: draw other shapes of the same families.")] = None,
+) -> None:
+    queue = set_up()
+    bandwidth, rates = peak_rates()
+    print(f"{queue.device.name}, driver {queue.device.driver_version}, PyTorch {torch.__version__}, ", end="")
+    print(f"cuDNN {torch.backends.cudnn.version()}. A copy moves {bandwidth / 1e12:.2f} TB/s, and matrix products reach")
+    print(" and ".join(f"{rates[dtype] / 1e12:.0f} TFLOP/s in {dtype}" for dtype in _FLOATS) + ".")
+
+    layers = [layer for layer in read_table(TABLE) if not only or {layer.family, layer.name} & set(only)]
+    layers = [at_scale(layer if fresh is None else redrawn(layer, fresh)) for layer in layers]
+    for dtype in _FLOATS:
+        if floats := [replace(layer, dtype=dtype) for layer in layers if layer.dtype != "uint8"]:
+            _print_floats(floats, queue, bandwidth, rates[dtype])
+    if integers := [layer for layer in layers if layer.dtype == "uint8"]:
+        _print_integers(integers, queue, bandwidth)
+    if not only or "chain" in only:
+        print()
+        print_header("ResNet-50's convolutions", "batch", "ours, ms", "cuDNN, ms", "ratio")
+        for dtype in _FLOATS:
+            for batch in 1, 32:
+                ours, theirs = chain_seconds(queue, dtype, batch)
+                print_row(dtype, str(batch), f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}", f"{theirs / ours:.2f}")
+
+
+def at_scale(layer: Layer) -> Layer:
+    return replace(layer, batch=layer.batch * (8 if layer.family == "volume" else 32))
+
+
+def _print_floats(layers: Sequence[Layer], queue: cl.CommandQueue, bandwidth: float, rate: float) -> None:
+    names, results = ("ratio", "bare", "floor", "channels-first"), []
+    print()
+    print_header(layers[0].dtype, "layer", "kernel", "ours, us", "TFLOP/s", "TB/s", "cuDNN, us", *names)
+    for layer in layers:
+        trial = Trial(layer, queue)
+        ours, theirs = [trial.ours(last) for last in (False, True)], [trial.cudnn(last) for last in (False, True)]
+        (seconds, kernel), (whole, bare) = min(ours), map(min, *theirs)
+        floor = max(trial.nbytes / bandwidth, layer.operations / rate)
+        ratios = Ratios(whole / seconds, bare / seconds, floor / seconds, theirs[0][0] / ours[0][0])
+        results.append((layer.family, ratios))
+        speeds = f"{layer.operations / seconds / 1e12:.0f}", f"{trial.nbytes / seconds / 1e12:.2f}"
+        times = f"{seconds * 1e6:.1f}", *speeds, f"{whole * 1e6:.1f}"
+        print_row(layer.family, layer.name, kernel, *times, *(f"{ratio:.2f}" for ratio in ratios))
+    print()
+    print_header(f"{layers[0].dtype}, geometric mean", *names, "worst layer")
+    for family in [*dict(results), "all"]:
+        rows = [ratios for its_family, ratios in results if family in (its_family, "all")]
+        means = map(statistics.geometric_mean, zip(*rows, strict=True))
+        print_row(family, *(f"{ratio:.2f}" for ratio in (*means, min(row.cudnn for row in rows))))
+
+
+def _print_integers(layers: Sequence[Layer], queue: cl.CommandQueue, bandwidth: float) -> None:
+    print()
+    print_header("int8", "kernel", "ours, us", "our float16, us", "ratio", "share of the copy bandwidth")
+    for layer in layers:
+        trial, halves = Trial(layer, queue), Trial(replace(layer, dtype="float16"), queue)
+        (seconds, kernel), (of_halves, _) = (min(each.ours(last) for last in (False, True)) for each in (trial, halves))
+        times = f"{seconds * 1e6:.1f}", f"{of_halves * 1e6:.1f}", f"{of_halves / seconds:.2f}"
+        print_row(layer.name, kernel, *times, f"{trial.nbytes / seconds / bandwidth:.0%}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
