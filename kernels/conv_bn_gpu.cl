@@ -3,7 +3,7 @@
 // In `measure` a work-item takes one vector of features of one block of pixels, as moments.h describes. In `merge` a
 // work-group takes one vector of all blocks. In `normalize_outputs` a work-item takes one vector of one pixel.
 #include "moments.h"
-#include "threads.h"
+#include "ranks.h"
 
 WORK_GROUP measure(PARAMETERS) {
     const Args args = ARGS;
@@ -43,7 +43,7 @@ WORK_GROUP merge(PARAMETERS) {
 WORK_GROUP normalize_outputs(PARAMETERS) {
     const Args args = ARGS;
     const Axes size = args.output.size;
-    Axes at = thread_position(args.output, (Axes){size.b, VECTORS(&args), size.z, size.y, size.x});
+    Axes at = place_at(&args, get_global_id(0), args.output.unit_axis == AXIS_F);
     if (at.b >= size.b) return;
     at.f *= WIDTH;
     const long pixel = ((at.b * size.z + at.z) * size.y + at.y) * size.x + at.x;

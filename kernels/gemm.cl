@@ -21,12 +21,13 @@ INLINE void stage_slab(const Args* args, Job job, int slab, local const int* sou
         const int chunk = by_pixel ? i / PATCH_PIXELS : i % SLAB_CHUNKS;
         const int channel = (slab * SLAB_CHUNKS + chunk) * WIDTH, left = (int)args->bundle_inputs - channel;
         vaccum values = 0;
-        if (sources[pixel] != IS_PADDING && left > 0) {
+        if (sources[pixel] != NOWHERE && left > 0) {
             Args moved = *args;
-            moved.input.data += (long)sources[pixel] * ELEMENT_BYTES(args->input);
+            moved.input = moved_by(args->input, sources[pixel]);
             if (!HAS_WHOLE_CHUNKS) moved.input.alignment = 1;
             const Axes at = {.f = job.bundle * (uint)args->bundle_inputs + channel};
             values = read_input(&moved, features_from(at, HAS_WHOLE_CHUNKS ? WIDTH : left));
+            if (!HAS_WHOLE_CHUNKS) values = where(LANE_NUMBERS(SUM) < (accum)left, values, (vaccum)0);
         }
         patch[pixel * PIXEL_CHUNKS + chunk] = values;
     }
@@ -35,28 +36,28 @@ INLINE void stage_slab(const Args* args, Job job, int slab, local const int* sou
 WORK_GROUP gemm(PARAMETERS) {
     const Args args = ARGS;
     local vaccum patch[PATCH_PIXELS * PIXEL_CHUNKS];
-    local int sources[PATCH_PIXELS], offsets[ENTRIES];
+    local Places places;
     const Job job = own_job(&args);
-    locate_patch(&args, job, sources, offsets);
+    locate(&args, job, &places);
 
     const int column = get_local_id(0) % COLUMNS;
-    Share share = {get_local_id(0) / COLUMNS, job.block * RUNS * RUN_STEP + column * WIDTH};
+    Share share = {get_local_id(0) / COLUMNS, job.block * BLOCK_FEATURES + column * WIDTH};
     int windows[ROWS];
     UNROLL for (int row = 0; row < ROWS; row++) windows[row] = args.windows[share.first_row + row * ROW_STEP];
-    const long panel = (job.bundle * args.phase_count + job.phase) * args.blocks + job.block;
+    const long panel = (job.bundle * PHASES + job.phase) * args.blocks + job.block;
     global const vaccum* weights = args.panels + panel * args.slabs * (ENTRIES * WIDTH * RUNS * COLUMNS) + column;
 
     for (int slab = 0; slab < args.slabs; slab++) {
-        stage_slab(&args, job, slab, sources, patch);
+        stage_slab(&args, job, slab, places.sources, patch);
         barrier(CLK_LOCAL_MEM_FENCE);
         NO_UNROLL for (int entry = 0; entry < ENTRIES; entry++, weights += WIDTH * RUNS * COLUMNS)
             UNROLL for (int row = 0; row < ROWS; row++) {
                 accum channels[WIDTH];
-                STORE(patch[windows[row] + offsets[entry]], channels);
+                STORE(patch[windows[row] + places.offsets[entry]], channels);
                 UNROLL for (int c = 0; c < WIDTH; c++) UNROLL for (int run = 0; run < RUNS; run++)
                     share.sums[row][run] = multiply_add((vaccum)channels[c], weights[(c * RUNS + run) * COLUMNS], share.sums[row][run]);
             }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    write_share(&args, job, &share);
+    write_share(&args, job, &places, &share);
 }

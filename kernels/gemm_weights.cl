@@ -7,9 +7,7 @@ WORK_GROUP gemm_weights(PARAMETERS) {
     const uint feature = take_digit(&rest, BLOCK_FEATURES), element = take_digit(&rest, CHUNK_CHANNELS);
     Entry at;
     at.entry = take_digit(&rest, ENTRIES), at.slab = take_digit(&rest, args.slabs);
-    const uint block = take_digit(&rest, args.blocks);
-    at.phase = take_digit(&rest, args.phase_count), at.bundle = rest;
-    bool is_real;
+    const uint first = panel_start(&args, rest, &at);
     if (at.bundle < args.bundles)
-        args.panels[get_global_id(0)] = bundle_weight(&args, at, element, block * BLOCK_FEATURES + feature, &is_real);
+        args.panels[get_global_id(0)] = bundle_weight(&args, at, element, first + feature);
 }

@@ -5,8 +5,9 @@ import dataclasses
 import selector_core as ks
 
 from .conv_bn_reference import ConvBnReference
+from .support import in_3d
 from .support.moments import sums_plan
-from .support.threads import USUAL_THREADS, index_refusal, threads_launch
+from .support.threads import USUAL_THREADS, index_refusal, places, threads_launch
 
 _WIDTH, _BLOCK_PIXELS = 4, 64
 
@@ -27,6 +28,7 @@ class ConvBnGpu(ks.Kernel):
         output = params.conv.output
         pixels, vectors = output.size // output.features, ks.ceil_div(output.features, _WIDTH)
         plan, arguments = sums_plan(params, _WIDTH, _BLOCK_PIXELS)
+        arguments |= places((output.batch, vectors, *in_3d(output.space)))
         arguments["merged"] = ks.Pointer("merged", "VECTOR(REAL)")
         constants = params.constants(_WIDTH) | {"ALIGNED_RUNS": True}
         items = {"measure": ks.ceil_div(pixels, _BLOCK_PIXELS), "merge": USUAL_THREADS, "normalize_outputs": pixels}

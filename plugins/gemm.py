@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import selector_core as ks
 
 from .support import staged_key
-from .support.bundles import Product, bundle_sizes, product_refusal
+from .support.bundles import Product, bundle_sizes, places_bytes, product_refusal
 from .support.threads import busy_seconds, threads_launch
 
 _WIDTH = 4
@@ -53,9 +53,8 @@ class Gemm(ks.Kernel):
         launch = threads_launch("gemm.cl", product.jobs * variant["threads"], constants, arguments, variant["threads"])
 
         constants = params.weights_constants() | product.weights_constants()
-        constants["BLOCK_FEATURES"] = product.block_features
         arguments = params.weights_arguments() | product.weights_arguments()
-        arguments |= {"blocks": product.blocks, "panels": ks.Pointer("panels", "SUM")}
+        arguments |= {"panels": ks.Pointer("panels", "SUM")}
         return ks.Plan(
             [launch],
             tables=product.tables(),
@@ -67,10 +66,11 @@ class Gemm(ks.Kernel):
 def _product(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> Product:
     slab_chunks, columns = variant["slab_chunks"], variant["columns"]
     pixel_chunks = slab_chunks | 1  # an odd pitch spreads neighbouring pixels over the banks
-    room = min(device.local_bytes, _MOST_LOCAL_BYTES) - 4 * params.taps * slab_chunks - 256
+    rows = variant["threads"] // columns * variant["rows"]
+    room = min(device.local_bytes, _MOST_LOCAL_BYTES) - places_bytes(params, rows, params.taps * slab_chunks)
     return Product(
         params,
-        rows=variant["threads"] // columns * variant["rows"],
+        rows=rows,
         block_features=columns * variant["runs"] * _WIDTH,
         bundle_groups=variant["bundle_groups"],
         chunk_channels=_WIDTH,

@@ -57,6 +57,7 @@ class DeviceFeature(enum.Flag):
     GPU = enum.auto()
     FP64 = enum.auto()
     TENSOR_CORES = enum.auto()  # NVIDIA's, from compute capability 8.0 on, through inline PTX
+    WARP_GROUPS = enum.auto()  # those of 9.0, which four warps drive together
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,21 @@
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define WARP_KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1), intel_reqd_sub_group_size(32))) void
+#define plan_for_work_groups(count)
 #define commit_copies()
 #define await_copies(pending)
+#define open_products()
+#define commit_products()
+#define await_products(pending)
+#define pinned(sum) (sum)
 
-INLINE void copy_async(local uint4* base, uint bytes, global const void* from, bool is_zeros) {
-    base[bytes / 16] = is_zeros ? 0 : *(global const uint4*)from;
+INLINE void copy_async(local uint4* to, global const void* from, bool is_zeros) {
+    *to = is_zeros ? 0 : *(global const uint4*)from;
 }
 
-INLINE uint4 load_matrices(local const uint4* base, uint bytes) {
+INLINE uint4 load_matrices(local const void* row) {
     const uint lane = get_sub_group_local_id();
-#define MATRIX(i) ((local const uint*)base)[intel_sub_group_shuffle(bytes, 8 * i + lane / 4) / 4 + lane % 4]
+#define MATRIX(i) ((local const uint*)intel_sub_group_shuffle((ulong)row, 8 * i + lane / 4))[lane % 4]
     return (uint4)(MATRIX(0), MATRIX(1), MATRIX(2), MATRIX(3));
 }
 
@@ -20,8 +25,8 @@ INLINE SUM word_product(uint a, uint b) {
 #if INTEGER_SUMS
     int sum = 0;
     for (int shift = 0; shift < 32; shift += 8)
-        sum += (MMA_FORM[21] == 'u' ? (int)(uchar)(a >> shift) : (int)(char)(a >> shift)) *
-               (MMA_FORM[24] == 'u' ? (int)(uchar)(b >> shift) : (int)(char)(b >> shift));
+        sum += (WARP_PRODUCT[21] == 'u' ? (int)(uchar)(a >> shift) : (int)(char)(a >> shift)) *
+               (WARP_PRODUCT[24] == 'u' ? (int)(uchar)(b >> shift) : (int)(char)(b >> shift));
     return sum;
 #elif PARTS == 2
     return as_float(a << 16) * as_float(b << 16) + as_float(a & 0xFFFF0000) * as_float(b & 0xFFFF0000);
@@ -40,10 +45,9 @@ NO_INLINE SUM dot_rows(uint row, uint column, uint which) {
     return sum;
 }
 
-INLINE JOIN(SUM, 4) multiply_matrices(uint4 rows, uint2 columns, JOIN(SUM, 4) sums) {
-#define ELEMENT(first, second, which) dot_rows(first, columns.s0, which) + dot_rows(second, columns.s1, which)
-    return sums + (JOIN(SUM, 4))(ELEMENT(rows.s0, rows.s2, 0), ELEMENT(rows.s0, rows.s2, 1),
-                                 ELEMENT(rows.s1, rows.s3, 0), ELEMENT(rows.s1, rows.s3, 1));
+INLINE void multiply_matrices(SUM sums[4], uint4 rows, uint2 columns) {
+    UNROLL for (int i = 0; i < 4; i++)
+        sums[i] += dot_rows(i / 2 ? rows.s1 : rows.s0, columns.s0, i % 2) + dot_rows(i / 2 ? rows.s3 : rows.s2, columns.s1, i % 2);
 }
 
 INLINE uint to_bfloat(float value) {

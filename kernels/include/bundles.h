@@ -10,13 +10,19 @@ typedef struct {
     uint bundle, phase, slab, entry;
 } Entry;
 
-// The weight that a bundle's `feature` gives to one channel of an entry. Sets `is_real` unless that is a filler.
-INLINE accum bundle_weight(const Args* args, Entry at, uint element, uint feature, bool* is_real) {
+// Sets the bundle and the phase of a panel, which are counted as [bundle][phase][block], and returns its first feature.
+INLINE uint panel_start(const Args* args, uint panel, Entry* at) {
+    const uint block = take_digit(&panel, args->blocks);
+    at->phase = take_digit(&panel, PHASES), at->bundle = panel;
+    return block * BLOCK_FEATURES;
+}
+
+// The weight that a bundle's `feature` gives to one channel of an entry.
+INLINE accum bundle_weight(const Args* args, Entry at, uint element, uint feature) {
     const uint channel = (at.slab * SLAB_CHUNKS + at.entry % SLAB_CHUNKS) * CHUNK_CHANNELS + element;
     const uint group = feature / (uint)args->group_outputs, tap = at.entry / SLAB_CHUNKS;
     const int rank = tap < PHASE_TAPS ? args->taps[at.phase * PHASE_TAPS + tap] : -1;
-    *is_real = rank >= 0 && feature < args->bundle_outputs && channel / (uint)args->group_inputs == group;
-    if (!*is_real) return 0;
+    if (rank < 0 || feature >= args->bundle_outputs || channel / (uint)args->group_inputs != group) return 0;
     const Axes filter = filter_size(args);
     uint rest = rank;
     Axes place = {0};

@@ -70,8 +70,9 @@ INLINE void finish(const Args* args, Terms terms, Run run, vint sum) {
 // Rounds, adds the zero point and saturates. NaN becomes the lowest value.
 INLINE void write_quantized(Tensor output, Run run, vreal v, vint zero_point) {
     const vreal lowest = CONVERT(REAL, (HAS_TYPE(output, I8) ? CHAR_MIN : 0) - zero_point), highest = lowest + 255;
-    v = where(v > lowest, v, lowest);
-    v = where(v < highest, v, highest);
+    // The two mean the same here, and each is one instruction on its kind of device.
+    v = SIMT ? fmax(v, lowest) : where(v > lowest, v, lowest);
+    v = SIMT ? fmin(v, highest) : where(v < highest, v, highest);
     // Adding this leaves no bits for a fraction, so the whole number, rounded to even, ends up in the low bits.
     const float shift = 0x1.8p23f;
     if (ROUNDS_AWAY || sizeof(real) > sizeof(float)) v = ROUNDS_AWAY ? round(v) : rint(v);

@@ -13,13 +13,17 @@ INLINE long source_index(long index, long size) {
     return within < size ? within : period - within - (PADDING_MODE == PAD_SYMMETRIC);
 }
 
+INLINE int input_zero_point(const Args* args) {
+#if HAS_ZERO_POINTS
+    return *(global const int*)args->input_zero_point.data;
+#else
+    return 0;
+#endif
+}
+
 // A run that lies inside the input.
 INLINE vaccum read_input(const Args* args, Run run) {
-#if HAS_ZERO_POINTS
-    return read_ints(args->input, run) - *(global const int*)args->input_zero_point.data;
-#else
-    return READ_OPERANDS(args->input, run);
-#endif
+    return READ_OPERANDS(args->input, run) - (accum)input_zero_point(args);
 }
 
 // The features of one pixel, which may lie in the padding.

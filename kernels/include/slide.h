@@ -27,11 +27,13 @@ INLINE void finish_operands(const Args* args, Terms terms, Run run, voperand sum
 }
 #endif
 
-#define SLIDE(sums)                                                                                        \
-    UNROLL for (int position = 0; position < SLIDE_SPAN; position++)                                       \
-        UNROLL for (int output = 0; output < SLIDE_OUTPUTS; output++) {                                    \
-            const int reach = position - output * SLIDE_STRIDE, tap = reach / SLIDE_DILATION;              \
-            if (reach < 0 || reach % SLIDE_DILATION || tap >= SLIDE_TAPS) continue;                        \
-            UNROLL for (int v = 0; v < SLIDE_VECTORS; v++)                                                 \
-                sums[output][v] = slide_add(SLIDE_INPUT(position, v), SLIDE_WEIGHT(tap), sums[output][v]); \
-        }
+// Adds the input at one position to each output whose window holds it.
+#define SLIDE_AT(sums, position)                                                                       \
+    UNROLL for (int output = 0; output < SLIDE_OUTPUTS; output++) {                                    \
+        const int reach = position - output * SLIDE_STRIDE, tap = reach / SLIDE_DILATION;              \
+        if (reach < 0 || reach % SLIDE_DILATION || tap >= SLIDE_TAPS) continue;                        \
+        UNROLL for (int v = 0; v < SLIDE_VECTORS; v++)                                                 \
+            sums[output][v] = slide_add(SLIDE_INPUT(position, v), SLIDE_WEIGHT(tap), sums[output][v]); \
+    }
+
+#define SLIDE(sums) UNROLL for (int position = 0; position < SLIDE_SPAN; position++) SLIDE_AT(sums, position)

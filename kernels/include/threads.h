@@ -11,15 +11,3 @@ INLINE uint take_digit(uint* number, uint base) {
     *number = whole / base;
     return whole - *number * base;
 }
-
-// This work-item's place among `size`, such that its neighbours are those in the tensor's memory.
-// The work-items that only fill up the last group are past the end of the batch.
-INLINE Axes thread_position(Tensor t, Axes size) {
-    uint rest = get_global_id(0);
-    Axes at;
-    if (t.unit_axis == AXIS_F) at.f = take_digit(&rest, size.f);
-    at.x = take_digit(&rest, size.x), at.y = take_digit(&rest, size.y), at.z = take_digit(&rest, size.z);
-    if (t.unit_axis != AXIS_F) at.f = take_digit(&rest, size.f);
-    at.b = rest;
-    return at;
-}

@@ -12,7 +12,7 @@ import selector_core as ks
 
 from . import in_3d
 from .patch import Patch, box_space, patch_axes
-from .threads import index_refusal
+from .threads import index_refusal, places, reciprocal
 
 _MOST_PHASES = 64
 _NOWHERE = 2**30, 0, 0, 0  # past any batch
@@ -28,6 +28,11 @@ def bundle_sizes(params: ks.ConvParams, outputs: tuple[int, ...]) -> list[int]:
     """The most groups that divide the whole and stay within each of these numbers of features."""
     most = [max(count // params.group_outputs, 1) for count in outputs]
     return sorted({next(size for size in range(limit, 0, -1) if params.groups % size == 0) for limit in most})
+
+
+def places_bytes(params: ks.ConvParams, rows: int, entries: int) -> int:
+    """At most, of local_patch.h's `Places` without the patch's pixels, and of aligning them."""
+    return 4 * (rows * sum(tensor.rank > 2 for tensor in params.tensors.values()) - 2 * rows + entries) + 384
 
 
 @functools.lru_cache(maxsize=1024)
@@ -123,31 +128,47 @@ class Product:
         features = self.bundles * self.phases * self.blocks * self.block_features
         return features * self.slabs * self.entries * self.chunk_channels
 
+    @property
+    def has_fillers(self) -> bool:
+        """Whether zero weights meet real pixels: those of other groups, or in entries that stand for no tap."""
+        return self.bundle_groups > 1 or self.entries * self.phases > self.params.taps * self.slab_chunks
+
     def weights_constants(self) -> dict[str, ks.Constant]:
         return {
             "CHUNK_CHANNELS": self.chunk_channels,
             "SLAB_CHUNKS": self.slab_chunks,
+            "BLOCK_FEATURES": self.block_features,
+            "PHASES": self.phases,
             "PHASE_TAPS": phase_taps(self.params),
             "ENTRIES": self.entries,
         }
 
     def weights_arguments(self) -> dict[str, ks.Argument]:
-        sizes = {"bundles": self.bundles, "bundle_outputs": self.outputs, "phase_count": self.phases}
-        return {**sizes, "slabs": self.slabs, "taps": ks.Pointer("taps", "int")}
+        sizes = {"bundles": self.bundles, "bundle_outputs": self.outputs, "blocks": self.blocks, "slabs": self.slabs}
+        return {**sizes, "taps": ks.Pointer("taps", "int")}
 
     def constants(self, width: int) -> dict[str, ks.Constant]:
-        own = {"PATCH_PIXELS": self.patch_pixels, "ALIGNED_RUNS": self.outputs % width == 0}
-        return self.params.constants(width) | self.weights_constants() | own
+        return {
+            **self.params.constants(width),
+            **self.weights_constants(),
+            "PATCH_PIXELS": self.patch_pixels,
+            "BOX_ROWS": self.rows,
+            "ALIGNED_RUNS": self.outputs % width == 0,
+            "DOUBTS_NON_FINITE": self.has_fillers and not self.params.is_integer,
+        }
 
     def arguments(self) -> dict[str, ks.Argument]:
-        patch = Patch(self.params, self.box, 1).arguments(self.bundles)
+        patch = Patch(self.params, self.box, 1)
+        batch, *space = patch.boxes
+        tables = "box_pixels", "patch_pixels", "windows", "entry_offsets", "phases"
         return {
             **self.params.arguments(),
             **self.weights_arguments(),
-            **{name: patch[name] for name in ("box", "boxes", "origin_step")},
-            **{name: ks.Pointer(name, "int") for name in ("box_pixels", "patch_pixels", "windows", "entry_offsets", "phases")},
+            **{name: value for name, value in patch.arguments(1).items() if name in ("box", "origin_step")},
+            **{name: ks.Pointer(name, "int") for name in tables},
+            **places((batch, self.bundles * self.phases * self.blocks, *space)),
+            "blocks_reciprocal": reciprocal(self.blocks),
             "bundle_inputs": self.inputs,
-            "blocks": self.blocks,
         }
 
     def tables(self) -> Mapping[str, np.ndarray]:

@@ -25,6 +25,16 @@ def threads_launch(
     return ks.Launch(built_in_source(source), entry, *sizes, constants, arguments)
 
 
+def reciprocal(base: int) -> int:
+    """For ranks.h's `take_digit_by`."""
+    return ks.ceil_div(2**62, base)
+
+
+def places(counts: tuple[int, ...]) -> dict[str, ks.Argument]:
+    """For ranks.h's `place_at`."""
+    return {"places": counts, "reciprocals": tuple(map(reciprocal, counts))}
+
+
 def index_refusal(params: ks.ConvParams) -> str | None:
     """Why 32-bit indices would not do."""
     for name, tensor in params.tensors.items():

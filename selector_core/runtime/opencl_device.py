@@ -16,6 +16,7 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
+from . import nvidia
 from .build_log import shortened
 from .interface import Buffer, BuildError, Device, Launcher
 from .program import CACHED_PROGRAMS, Program
@@ -123,7 +124,10 @@ def _on_own_queue(device: cl.Device) -> OpenclDevice:
 def _compile(context: cl.Context, device: cl.Device, text: str) -> cl.Program:
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
         try:
-            return cl.Program(context, text).build("-w", [device], cache_dir=False)
+            program = cl.Program(context, text).build("-w", [device], cache_dir=False)
+            if ptx := nvidia.amended_ptx(program, device):
+                program = cl.Program(context, [device], [ptx]).build()
+            return program
         except cl.RuntimeError as error:
             raise BuildError(f"the program did not compile:\n{shortened(str(error))}") from None
 
@@ -137,9 +141,7 @@ def _describe(device: cl.Device) -> DeviceInfo:
     features = DeviceFeature.CPU if _is_cpu(device) else DeviceFeature.GPU
     if "cl_khr_fp64" in device.extensions:
         features |= DeviceFeature.FP64
-    if "cl_nv_device_attribute_query" in device.extensions and device.compute_capability_major_nv >= 8:
-        features |= DeviceFeature.TENSOR_CORES
-    return DeviceInfo(
+    info = DeviceInfo(
         name=device.name.strip(),
         driver=device.driver_version,
         features=features,
@@ -151,3 +153,4 @@ def _describe(device: cl.Device) -> DeviceInfo:
         max_allocation_bytes=device.max_mem_alloc_size,
         local_bytes=device.local_mem_size,
     )
+    return nvidia.completed(info, device)

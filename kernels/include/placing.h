@@ -1,0 +1,51 @@
+// Finding pixels with 32-bit arithmetic, once for each and not again for each of its features.
+#include "convolution.h"
+
+// The index that stands for `index`, which is out of range where the padding is zeros.
+INLINE int source_of(int index, int size) { return PADDING_MODE == PAD_ZEROS ? index : source_index(index, size); }
+
+INLINE int short_position(Tensor t, Axes at) {
+    return (int)at.b * (int)t.pitch.b + (int)FEATURE_POSITION(t, at.f) + (int)at.z * (int)t.pitch.z +
+           (int)at.y * (int)t.pitch.y + (int)at.x * (int)t.pitch.x;
+}
+
+INLINE Tensor moved_by(Tensor t, int elements) {
+    t.data += (long)elements * ELEMENT_BYTES(t);
+    return t;
+}
+
+// Where a pixel's first feature lies in each tensor that has the output's shape.
+typedef struct {
+    int output;
+#if HAS_RESIDUAL
+    int residual;
+#endif
+#if HAS_BIAS && BIAS_PER_OUTPUT
+    int bias;
+#endif
+} Positions;
+
+INLINE Positions pixel_positions(const Args* args, Axes at) {
+    at.f = 0;
+    Positions positions = {short_position(args->output, at)};
+#if HAS_RESIDUAL
+    positions.residual = short_position(args->residual, at);
+#endif
+#if HAS_BIAS && BIAS_PER_OUTPUT
+    positions.bias = short_position(args->bias, at);
+#endif
+    return positions;
+}
+
+// The arguments with that pixel as the first, for `finish`.
+INLINE Args placed_at(const Args* args, Positions positions) {
+    Args placed = *args;
+    placed.output = moved_by(args->output, positions.output);
+#if HAS_RESIDUAL
+    placed.residual = moved_by(args->residual, positions.residual);
+#endif
+#if HAS_BIAS && BIAS_PER_OUTPUT
+    placed.bias = moved_by(args->bias, positions.bias);
+#endif
+    return placed;
+}

@@ -1,0 +1,40 @@
+"""What NVIDIA's GPUs can do beyond what their OpenCL driver offers."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from ..device_info import DeviceInfo
+from ..key import DeviceFeature
+
+# The driver reports 48 KB of local memory, but runs programs whose arrays take all that the hardware has.
+_LOCAL_KILOBYTES, _LEAST_LOCAL_KILOBYTES = {(8, 0): 163, (9, 0): 227}, 99
+_SM_90A, _DIRECTIVE = b"// on sm_90a: ", re.compile(rb"// for the kernel: (.*)")
+
+
+def completed(info: DeviceInfo, device: Any) -> DeviceInfo:
+    if (capability := _capability(device)) < (8, 0):
+        return info
+    features = info.features | DeviceFeature.TENSOR_CORES
+    features |= DeviceFeature.WARP_GROUPS if capability == (9, 0) else features
+    return replace(info, features=features, local_bytes=_LOCAL_KILOBYTES.get(capability, _LEAST_LOCAL_KILOBYTES) << 10)
+
+
+def amended_ptx(program: Any, device: Any) -> bytes | None:
+    """A program's binary is PTX. If that has comments which ask for what OpenCL C cannot, this grants them."""
+    if _capability(device) < (8, 0):
+        return None
+    original = ptx = bytes(program.binaries[program.devices.index(device)])
+    if _SM_90A in ptx:
+        ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx).replace(_SM_90A, b"")
+    if directive := _DIRECTIVE.search(ptx):
+        ptx = re.sub(rb"\.reqntid .*", rb"\g<0>\n" + directive[1], ptx)
+    return None if ptx == original else ptx
+
+
+def _capability(device: Any) -> tuple[int, int]:
+    if "cl_nv_device_attribute_query" not in device.extensions:
+        return 0, 0
+    return device.compute_capability_major_nv, device.compute_capability_minor_nv
