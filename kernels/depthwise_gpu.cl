@@ -69,7 +69,7 @@ WORK_GROUP depthwise_gpu(PARAMETERS) {
     const bool can_stay_operands = can_finish_operands(terms);
     UNROLL for (int y = 0; y < ROWS; y++) UNROLL for (int x = 0; x < SLIDE_OUTPUTS; x++) {
         const Axes at = {first.b, first.f, first.z, (int)first.y + y, (int)first.x + x};
-        const Args placed = placed_at(&args, pixel_positions(&args, at));
+        const Args placed = placed_at(&args, at);
         const Run run = features_from((Axes){.f = at.f}, WIDTH);
         if (y >= height || x >= width) continue;
         if (can_stay_operands) finish_operands(&placed, terms, run, sums[y][x][0]);

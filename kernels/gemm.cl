@@ -36,28 +36,29 @@ INLINE void stage_slab(const Args* args, Job job, int slab, local const int* sou
 WORK_GROUP gemm(PARAMETERS) {
     const Args args = ARGS;
     local vaccum patch[PATCH_PIXELS * PIXEL_CHUNKS];
-    local Places places;
-    const Job job = own_job(&args);
-    locate(&args, job, &places);
+    local int sources[PATCH_PIXELS], offsets[ENTRIES];
+    const Job job = job_at(&args, get_group_id(0));
+    for (uint i = get_local_id(0); i < PATCH_PIXELS; i += THREADS) sources[i] = patch_source(&args, job, i);
+    load_offsets(&args, job, offsets);
+    barrier(CLK_LOCAL_MEM_FENCE);
 
     const int column = get_local_id(0) % COLUMNS;
     Share share = {get_local_id(0) / COLUMNS, job.block * BLOCK_FEATURES + column * WIDTH};
     int windows[ROWS];
     UNROLL for (int row = 0; row < ROWS; row++) windows[row] = args.windows[share.first_row + row * ROW_STEP];
-    const long panel = (job.bundle * PHASES + job.phase) * args.blocks + job.block;
-    global const vaccum* weights = args.panels + panel * args.slabs * (ENTRIES * WIDTH * RUNS * COLUMNS) + column;
+    global const vaccum* weights = args.panels + job.panel * args.slabs * (ENTRIES * WIDTH * RUNS * COLUMNS) + column;
 
     for (int slab = 0; slab < args.slabs; slab++) {
-        stage_slab(&args, job, slab, places.sources, patch);
+        stage_slab(&args, job, slab, sources, patch);
         barrier(CLK_LOCAL_MEM_FENCE);
         NO_UNROLL for (int entry = 0; entry < ENTRIES; entry++, weights += WIDTH * RUNS * COLUMNS)
             UNROLL for (int row = 0; row < ROWS; row++) {
                 accum channels[WIDTH];
-                STORE(patch[windows[row] + places.offsets[entry]], channels);
+                STORE(patch[windows[row] + offsets[entry]], channels);
                 UNROLL for (int c = 0; c < WIDTH; c++) UNROLL for (int run = 0; run < RUNS; run++)
                     share.sums[row][run] = multiply_add((vaccum)channels[c], weights[(c * RUNS + run) * COLUMNS], share.sums[row][run]);
             }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    write_share(&args, job, &places, &share);
+    write_share(&args, job, &share);
 }

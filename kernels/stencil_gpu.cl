@@ -92,7 +92,7 @@ WORK_GROUP stencil_gpu(PARAMETERS) {
         const Terms terms = load_terms(&args, run);
         UNROLL for (int y = 0; y < SLIDE_OUTPUTS; y++) {
             const Axes at = {first.b, 0, first.z, (int)first.y + y, first.x};
-            const Args placed = placed_at(&args, pixel_positions(&args, at));
+            const Args placed = placed_at(&args, at);
             if (y < height) finish(&placed, terms, run, CONVERT(SUM, sums[y][f]));
         }
     }

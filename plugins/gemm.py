@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import selector_core as ks
 
 from .support import staged_key
-from .support.bundles import Product, bundle_sizes, places_bytes, product_refusal
+from .support.bundles import Product, bundle_sizes, product_refusal
 from .support.threads import busy_seconds, threads_launch
 
 _WIDTH = 4
@@ -67,7 +67,7 @@ def _product(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) 
     slab_chunks, columns = variant["slab_chunks"], variant["columns"]
     pixel_chunks = slab_chunks | 1  # an odd pitch spreads neighbouring pixels over the banks
     rows = variant["threads"] // columns * variant["rows"]
-    room = min(device.local_bytes, _MOST_LOCAL_BYTES) - places_bytes(params, rows, params.taps * slab_chunks)
+    room = min(device.local_bytes, _MOST_LOCAL_BYTES) - 4 * params.taps * slab_chunks - 64
     return Product(
         params,
         rows=rows,

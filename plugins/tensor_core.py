@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import staged_key
+from .support import even_part, staged_key
 from .support.bundles import bundle_sizes, phase_taps, product_refusal
 from .support.threads import overlapped, threads_launch
 from .support.warp_tiling import WarpTiling, chunk_channels, most_passes, parts
 
 _TYPES = ks.DType.F16, ks.DType.F32, ks.DType.I8, ks.DType.U8
-_SETTINGS = "warp_groups", "warp_rows", "warp_columns", "row_tiles", "column_tiles", "slab_chunks", "ahead", "bundle_groups"
+_SHAPE = "warp_groups", "warp_rows", "warp_columns", "row_tiles", "column_tiles"
 # A work-group's rows and columns of warps, and a warp's tiles of 16 pixels and of 8 features.
-_BY_WARPS = list(itertools.product([(4, 1), (8, 1), (2, 2), (4, 2), (2, 4)], [(2, 2), (4, 2), (2, 4), (4, 4), (2, 8), (4, 8)]))
-_GROUP_TILES = [(2, 2), (4, 2), (2, 4), (4, 4), (1, 8), (2, 8), (3, 8), (4, 8), (1, 12), (2, 12), (3, 12), (1, 16), (2, 16), (3, 16), (1, 24), (1, 32)]
-_BY_WARP_GROUPS = list(itertools.product([(4, 1), (8, 1), (4, 2), (12, 1)], _GROUP_TILES))
+_BY_WARPS = list(itertools.product([(4, 1), (8, 1), (2, 2), (4, 2), (2, 4)], [(2, 2), (2, 4), (4, 4), (2, 8)]))
+_GROUP_TILES = [(2, 2), (4, 2), (2, 4), (4, 4), (1, 8), (2, 8), (3, 8), (1, 10), (1, 12), (2, 12), (1, 16), (2, 16), (1, 24), (1, 32)]
+_BY_WARP_GROUPS = list(itertools.product([(4, 1), (8, 1), (4, 2), (12, 1), (16, 1)], _GROUP_TILES))
 
 
 class TensorCore(ks.Kernel):
@@ -39,18 +39,21 @@ class TensorCore(ks.Kernel):
         return None
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
-        shapes = [(0, shape) for shape in _BY_WARPS]
-        if ks.DeviceFeature.WARP_GROUPS in device.features:
-            shapes += [(1, shape) for shape in _BY_WARP_GROUPS]
-        for groups in bundle_sizes(params, (16, 32)):
+        has_groups = ks.DeviceFeature.WARP_GROUPS in device.features
+        for groups in bundle_sizes(params, (16, 32, 64)):
             chunks = ks.ceil_div(groups * params.group_inputs, chunk_channels(params))
             features = ks.round_up(groups * params.group_outputs, 16)
-            pieces = (2, 4, 8) if phase_taps(params) > 1 else (4, 8, 16)
-            slabs = sorted({min(chunks, count // parts(params)) for count in pieces})
-            for (in_groups, (warps, tiles)), slab, depth in itertools.product(shapes, slabs, (2, 4)):
-                variant = dict(zip(_SETTINGS, (in_groups, *warps, *tiles, slab, depth, groups), strict=True))
-                if min(features, 64) <= 16 * warps[1] * tiles[1] < 4 * features and WarpTiling(params, device, variant).fits:
-                    yield variant
+            pieces = (2, 4, 8) if phase_taps(params) > 1 else (8, 16)
+            slabs = sorted({even_part(chunks, count // parts(params)) for count in pieces})
+            for warps, tiles in _BY_WARP_GROUPS if has_groups else _BY_WARPS:
+                if not min(features, 64) <= 16 * warps[1] * tiles[1] < 3 * features:
+                    continue
+                for slab, keeps_weights, resident in itertools.product(slabs, (1, 0), (1, 2, 3)):
+                    variant = dict(zip(_SHAPE, (int(has_groups), *warps, *tiles), strict=True))
+                    variant |= {"slab_chunks": slab, "keeps_weights": keeps_weights}
+                    variant |= {"resident_groups": resident, "bundle_groups": groups}
+                    if WarpTiling(params, device, variant).fits:
+                        yield variant
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         return overlapped(device, WarpTiling(params, device, variant).seconds(), params.nbytes)
@@ -65,11 +68,11 @@ class TensorCore(ks.Kernel):
         if variant["warp_groups"]:
             constants |= _group_product(params, variant["column_tiles"])
         has_zero_points = most_passes(params) > 1
-        features = product.bundles * product.phases * product.blocks * product.block_features
+        features = product.panels * product.block_features
         for_zero_points = {"corrections": 4 * features, "passes": 4} if has_zero_points else {}
         pointers = {name: ks.Pointer(name, "int") for name in for_zero_points}
-        arguments = product.arguments() | pointers | {"panels": ks.Pointer("panels", "uint4")}
-        launch = threads_launch("tensor_core.cl", product.jobs * tiling.threads, constants, arguments, tiling.threads)
+        arguments = product.arguments() | pointers | {"panels": ks.Pointer("panels", "uint4"), "jobs": product.jobs}
+        launch = threads_launch("tensor_core.cl", tiling.work_groups * tiling.threads, constants, arguments, tiling.threads)
 
         constants = params.weights_constants() | product.weights_constants() | shared | {"RUN_WIDTH": tiling.width}
         arguments = params.weights_arguments() | product.weights_arguments() | pointers

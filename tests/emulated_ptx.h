@@ -3,7 +3,16 @@
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define WARP_KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1), intel_reqd_sub_group_size(32))) void
-#define plan_for_work_groups(count)
+#define plan_registers(count)
+#define LANE get_sub_group_local_id()
+#define COPYING_SIGNALS 1
+#define from_lane(value, lane) intel_sub_group_shuffle(value, (lane) % 32)
+#define synchronize_warp() sub_group_barrier(CLK_LOCAL_MEM_FENCE)
+#define give_up_registers(kept)
+#define take_registers(count)
+#define prepare_signal(signal, count)
+#define signal_as_warp(signal) (void)0
+#define await_signal(signal, time)
 #define commit_copies()
 #define await_copies(pending)
 #define open_products()
@@ -13,6 +22,12 @@
 
 INLINE void copy_async(local uint4* to, global const void* from, bool is_zeros) {
     *to = is_zeros ? 0 : *(global const uint4*)from;
+}
+
+typedef ulong Signal;
+
+INLINE void copy_and_signal(local uint4* to, global const uint4* from, uint pieces, local Signal* signal) {
+    for (uint i = LANE; i < pieces; i += 32) to[i] = from[i];
 }
 
 INLINE uint4 load_matrices(local const void* row) {

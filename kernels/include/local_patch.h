@@ -11,19 +11,13 @@
 
 typedef struct {
     int4 corner;
-    uint bundle, phase, block;
+    uint panel, bundle, phase, block;
 } Job;
 
-typedef struct {
-    int sources[PATCH_PIXELS];     // each pixel's position in the input; NOWHERE for padding
-    Positions targets[BOX_ROWS];   // NOWHERE for the rows that only fill up the box
-    int offsets[ENTRIES];
-} Places;
-
 // Those that share a patch follow each other, so that they find it in the cache.
-INLINE Job own_job(const Args* args) {
-    const Axes at = place_at(args, get_group_id(0), true), box = args->box;
-    Job job = {(int4)(at.b, at.z, at.y, at.x) * (int4)(box.b, box.z, box.y, box.x), .bundle = at.f};
+INLINE Job job_at(const Args* args, uint rank) {
+    const Axes at = place_at(args, rank, true), box = args->box;
+    Job job = {(int4)(at.b, at.z, at.y, at.x) * (int4)(box.b, box.z, box.y, box.x), at.f, at.f};
     job.block = take_digit_by(&job.bundle, args->blocks, args->blocks_reciprocal);
     job.phase = take_digit(&job.bundle, PHASES);
     return job;
@@ -31,34 +25,26 @@ INLINE Job own_job(const Args* args) {
 
 INLINE int4 in_space(Axes axes) { return (int4)(1, (int)axes.z, (int)axes.y, (int)axes.x); }
 
+INLINE bool is_inside(Axes at, Axes size) {
+    return (uint)at.b < (uint)size.b & (uint)at.z < (uint)size.z & (uint)at.y < (uint)size.y & (uint)at.x < (uint)size.x;
+}
+
+// The position in the input of one of the patch's pixels, or NOWHERE for padding.
+INLINE int patch_source(const Args* args, Job job, uint pixel) {
+    const Axes size = args->input.size;
+    const int4 at = job.corner * in_space(args->origin_step) + ((global const int4*)args->patch_pixels)[pixel];
+    const Axes source = {at.s0, 0, source_of(at.s1, size.z), source_of(at.s2, size.y), source_of(at.s3, size.x)};
+    return is_inside(source, size) ? short_position(args->input, source) : NOWHERE;
+}
+
 INLINE Axes output_of(const Args* args, Job job, int row) {
     int4 at = job.corner + ((global const int4*)args->box_pixels)[row];
     if (TRANSPOSED) at = at * in_space(args->stride) + ((global const int4*)args->phases)[job.phase];
     return (Axes){at.s0, 0, at.s1, at.s2, at.s3};
 }
 
-INLINE bool is_inside(Axes at, Axes size) {
-    return (uint)at.b < (uint)size.b & (uint)at.z < (uint)size.z & (uint)at.y < (uint)size.y & (uint)at.x < (uint)size.x;
-}
-
-#define FOR_EACH_OWN(i, count) \
-    UNROLL for (uint done = 0, i = get_local_id(0); done < (count); done += THREADS, i += THREADS) if (i < (count))
-
-INLINE void locate(const Args* args, Job job, local Places* places) {
-    const Axes size = args->input.size;
-    FOR_EACH_OWN(pixel, PATCH_PIXELS) {
-        const int4 at = job.corner * in_space(args->origin_step) + ((global const int4*)args->patch_pixels)[pixel];
-        const Axes source = {at.s0, 0, source_of(at.s1, size.z), source_of(at.s2, size.y), source_of(at.s3, size.x)};
-        places->sources[pixel] = is_inside(source, size) ? short_position(args->input, source) : NOWHERE;
-    }
-    FOR_EACH_OWN(row, BOX_ROWS) {
-        const Axes at = output_of(args, job, row);
-        Positions positions = pixel_positions(args, at);
-        if (!is_inside(at, args->output.size)) positions.output = NOWHERE;
-        places->targets[row] = positions;
-    }
-    for (uint i = get_local_id(0); i < ENTRIES; i += THREADS) places->offsets[i] = args->entry_offsets[job.phase * ENTRIES + i];
-    barrier(CLK_LOCAL_MEM_FENCE);
+INLINE void load_offsets(const Args* args, Job job, local int* offsets) {
+    for (uint i = get_local_id(0); i < ENTRIES; i += THREADS) offsets[i] = args->entry_offsets[job.phase * ENTRIES + i];
 }
 
 // A work-item's sums: ROWS rows, ROW_STEP apart, of RUNS runs of WIDTH features, RUN_STEP apart.
@@ -79,21 +65,21 @@ INLINE bool is_doubtful(vaccum sums) {
 }
 
 // Where an infinity may have met a filler's zero, sums that are not finite are made again, by the definition.
-INLINE void write_share(const Args* args, Job job, local const Places* places, const Share* share) {
+INLINE void write_share(const Args* args, Job job, const Share* share) {
     const int first = job.bundle * (uint)args->bundle_outputs, features = args->bundle_outputs;
-    // A run past the end repeats the last one, and is not written.
-#define RUN_START(run) min(share->first_feature + (run) * RUN_STEP, features - (ALIGNED_RUNS ? WIDTH : 1))
-#define RUN(run) features_from((Axes){.f = first + RUN_START(run)}, ALIGNED_RUNS ? WIDTH : features - RUN_START(run))
-    Terms terms[RUNS];
-    UNROLL for (int run = 0; run < RUNS; run++) terms[run] = load_terms(args, RUN(run));
+    Axes pixels[ROWS];
+    UNROLL for (int row = 0; row < ROWS; row++) pixels[row] = output_of(args, job, share->first_row + row * ROW_STEP);
     uint rows_to_redo = 0;
-    UNROLL for (int row = 0; row < ROWS; row++) {
-        const Positions positions = places->targets[share->first_row + row * ROW_STEP];
-        const Args placed = placed_at(args, positions);
-        UNROLL for (int run = 0; run < RUNS; run++) {
-            const bool exists = positions.output != NOWHERE & share->first_feature + run * RUN_STEP < features;
-            if (exists) finish(&placed, terms[run], RUN(run), share->sums[row][run]);
-            rows_to_redo |= (uint)(exists & is_doubtful(share->sums[row][run])) << row;
+    UNROLL for (int i = 0; i < RUNS; i++) {
+        const int feature = share->first_feature + i * RUN_STEP;
+        if (feature >= features) continue;
+        const Run run = features_from((Axes){.f = first + feature}, ALIGNED_RUNS ? WIDTH : features - feature);
+        const Terms terms = load_terms(args, run);
+        UNROLL for (int row = 0; row < ROWS; row++) {
+            const Args placed = placed_at(args, pixels[row]);
+            const bool exists = is_inside(pixels[row], args->output.size);
+            if (exists) finish(&placed, terms, run, share->sums[row][i]);
+            rows_to_redo |= (uint)(exists & is_doubtful(share->sums[row][i])) << row;
         }
     }
     NO_UNROLL for (int row = 0; rows_to_redo >> row; row++)

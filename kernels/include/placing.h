@@ -14,38 +14,16 @@ INLINE Tensor moved_by(Tensor t, int elements) {
     return t;
 }
 
-// Where a pixel's first feature lies in each tensor that has the output's shape.
-typedef struct {
-    int output;
-#if HAS_RESIDUAL
-    int residual;
-#endif
-#if HAS_BIAS && BIAS_PER_OUTPUT
-    int bias;
-#endif
-} Positions;
-
-INLINE Positions pixel_positions(const Args* args, Axes at) {
-    at.f = 0;
-    Positions positions = {short_position(args->output, at)};
-#if HAS_RESIDUAL
-    positions.residual = short_position(args->residual, at);
-#endif
-#if HAS_BIAS && BIAS_PER_OUTPUT
-    positions.bias = short_position(args->bias, at);
-#endif
-    return positions;
-}
-
-// The arguments with that pixel as the first, for `finish`.
-INLINE Args placed_at(const Args* args, Positions positions) {
+// The arguments with this output pixel as the first, for `finish`.
+INLINE Args placed_at(const Args* args, Axes at) {
     Args placed = *args;
-    placed.output = moved_by(args->output, positions.output);
+    at.f = 0;
+    placed.output = moved_by(args->output, short_position(args->output, at));
 #if HAS_RESIDUAL
-    placed.residual = moved_by(args->residual, positions.residual);
+    placed.residual = moved_by(args->residual, short_position(args->residual, at));
 #endif
 #if HAS_BIAS && BIAS_PER_OUTPUT
-    placed.bias = moved_by(args->bias, positions.bias);
+    placed.bias = moved_by(args->bias, short_position(args->bias, at));
 #endif
     return placed;
 }

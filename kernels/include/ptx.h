@@ -4,10 +4,18 @@
 // instructions, so they are comments, which the runtime turns into code for a second build.
 
 #define WARP_KERNEL WORK_GROUP
+#define LANE ((uint)get_local_id(0) % 32)
 #define LOCAL_ADDRESS(pointer) ((uint)(ulong)(pointer))
 
 // Left to itself, the compiler spills registers to make room for more work-groups than were planned.
-#define plan_for_work_groups(count) __asm__ volatile("// for the kernel: .minnctapersm %0" ::"n"(count))
+#define plan_registers(count) __asm__ volatile("// for the kernel: .maxnreg %0" ::"n"(count))
+
+INLINE void synchronize_warp(void) { __asm__ volatile("bar.warp.sync -1;" ::: "memory"); }
+
+INLINE int from_lane(int value, uint lane) {
+    __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(lane));
+    return value;
+}
 
 // Starts a copy of 16 bytes, or fills them with zeros without reading.
 INLINE void copy_async(local uint4* to, global const void* from, bool is_zeros) {
@@ -15,8 +23,53 @@ INLINE void copy_async(local uint4* to, global const void* from, bool is_zeros) 
                      "r"(is_zeros ? 0 : 16) : "memory");
 }
 
-// Ends a batch of copies.
+// These end a batch of copies, and wait for all of this work-item's batches but the last `pending` ones.
 INLINE void commit_copies(void) { __asm__ volatile("cp.async.commit_group;" ::: "memory"); }
+#define await_copies(pending) __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+
+// A signal goes off each time that it has been given `count` times. What came before is then seen by those who wait.
+typedef ulong Signal;
+
+INLINE void prepare_signal(local Signal* signal, uint count) {
+    __asm__ volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(LOCAL_ADDRESS(signal)), "r"(count) : "memory");
+    if (WARP_GROUPS) __asm__ volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+INLINE void signal_as_warp(local Signal* signal) {
+    synchronize_warp();
+    if (LANE == 0)
+        __asm__ volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(LOCAL_ADDRESS(signal)) : "memory");
+}
+
+#if WARP_GROUPS
+#define TEST_SIGNAL "try_wait"  // which sleeps
+#define COPYING_SIGNALS 1
+#else
+#define TEST_SIGNAL "test_wait"
+#define COPYING_SIGNALS 32
+#endif
+
+// Waits for it to go off for that time, counting from 0. For -1 there is no wait. It must not get two times ahead.
+INLINE void await_signal(local Signal* signal, uint time) {
+    uint is_off;
+    do __asm__ volatile("{ .reg .pred p; mbarrier." TEST_SIGNAL ".parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                        : "=r"(is_off) : "r"(LOCAL_ADDRESS(signal)), "r"(time % 2) : "memory");
+    while (!is_off);
+}
+
+// A warp starts a copy, which ends by giving the signal COPYING_SIGNALS times.
+INLINE void copy_and_signal(local uint4* to, global const uint4* from, uint pieces, local Signal* signal) {
+#if WARP_GROUPS
+    synchronize_warp();
+    if (LANE == 0)
+        __asm__ volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;"
+                         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                         ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"(16 * pieces), "r"(LOCAL_ADDRESS(signal)) : "memory");
+#else
+    UNROLL for (uint done = 0; done < pieces; done += 32) copy_async(to + done + LANE, from + done + LANE, false);
+    __asm__ volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(LOCAL_ADDRESS(signal)) : "memory");
+#endif
+}
 
 // Each work-item names a row of 16 bytes, and eight rows make a matrix. Of each matrix, work-item i gets word i % 4 of
 // row i / 4.
@@ -53,10 +106,12 @@ INLINE void multiply_matrices(SUM sums[4], uint4 rows, uint2 columns) {
 #define IF_WARP_GROUPS(text, ...) \
     if (WARP_GROUPS) __asm__ volatile(ON_SM_90A text ::__VA_ARGS__ : "memory")
 
-// These wait for all of this work-item's batches but the last `pending` ones.
-#define await_products(pending) IF_WARP_GROUPS("wgmma.wait_group.sync.aligned %0;", "n"(pending))
-#define await_copies(pending) __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+// For each work-item of a group of four warps. 0 leaves them as they are.
+#define give_up_registers(kept) if (kept) IF_WARP_GROUPS("setmaxnreg.dec.sync.aligned.u32 %0;", "n"(kept))
+#define take_registers(count) if (count) IF_WARP_GROUPS("setmaxnreg.inc.sync.aligned.u32 %0;", "n"(count))
 
+// Waits for all of this warp's batches of products but the last `pending` ones.
+#define await_products(pending) IF_WARP_GROUPS("wgmma.wait_group.sync.aligned %0;", "n"(pending))
 #define open_products() IF_WARP_GROUPS("wgmma.fence.sync.aligned;", )
 #define commit_products() IF_WARP_GROUPS("wgmma.commit_group.sync.aligned;", )
 
@@ -67,25 +122,6 @@ INLINE SUM pinned(SUM sum) {
 }
 
 #if WARP_GROUPS
-// `arrivals` counts the copies to one place. One work-item prepares it and starts them, and all may wait for each.
-INLINE void prepare_arrivals(local ulong* arrivals) {
-    __asm__ volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(
-        LOCAL_ADDRESS(arrivals)) : "memory");
-}
-
-INLINE void copy_in_bulk(local uint4* to, global const uint4* from, uint bytes, local ulong* arrivals) {
-    __asm__ volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;"
-                     "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-                     ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"(bytes), "r"(LOCAL_ADDRESS(arrivals)) : "memory");
-}
-
-INLINE void await_arrival(local ulong* arrivals, uint earlier_ones) {
-    uint has_arrived;
-    do __asm__ volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                        : "=r"(has_arrived) : "r"(LOCAL_ADDRESS(arrivals)), "r"(earlier_ones % 2) : "memory");
-    while (!has_arrived);
-}
-
 // multiply_matrices for all COLUMN_TILES, which lie as [tile][chunk][8 columns] pieces. The launch writes out the
 // instruction's operands, in GROUP_PRODUCT and GROUP_SUMS.
 INLINE void multiply_in_group(SUM* sums, uint4 rows, local const uint4* columns) {

@@ -15,6 +15,7 @@ from .patch import Patch, box_space, patch_axes
 from .threads import index_refusal, places, reciprocal
 
 _MOST_PHASES = 64
+_PIXEL_MULTIPLE = 24  # three warps share a patch
 _NOWHERE = 2**30, 0, 0, 0  # past any batch
 
 
@@ -28,11 +29,6 @@ def bundle_sizes(params: ks.ConvParams, outputs: tuple[int, ...]) -> list[int]:
     """The most groups that divide the whole and stay within each of these numbers of features."""
     most = [max(count // params.group_outputs, 1) for count in outputs]
     return sorted({next(size for size in range(limit, 0, -1) if params.groups % size == 0) for limit in most})
-
-
-def places_bytes(params: ks.ConvParams, rows: int, entries: int) -> int:
-    """At most, of local_patch.h's `Places` without the patch's pixels, and of aligning them."""
-    return 4 * (rows * sum(tensor.rank > 2 for tensor in params.tensors.values()) - 2 * rows + entries) + 384
 
 
 @functools.lru_cache(maxsize=1024)
@@ -74,7 +70,7 @@ class Product:
 
     @functools.cached_property
     def _box(self) -> tuple[tuple[int, ...], int] | None:
-        return best_box(self.params, self.rows, self.most_pixels // 32 * 32)
+        return best_box(self.params, self.rows, self.most_pixels // _PIXEL_MULTIPLE * _PIXEL_MULTIPLE)
 
     @property
     def fits(self) -> bool:
@@ -89,7 +85,7 @@ class Product:
     def patch_pixels(self) -> int:
         """Rounded up, as each count is a program."""
         assert self._box
-        return ks.round_up(self._box[1], 32)
+        return ks.round_up(self._box[1], _PIXEL_MULTIPLE)
 
     @property
     def bundles(self) -> int:
@@ -120,13 +116,16 @@ class Product:
         return ks.round_up(phase_taps(self.params) * self.slab_chunks, self.entry_multiple)
 
     @property
+    def panels(self) -> int:
+        return self.bundles * self.phases * self.blocks
+
+    @property
     def jobs(self) -> int:
-        return math.prod(map(ks.ceil_div, box_space(self.params), self.box)) * self.bundles * self.phases * self.blocks
+        return math.prod(map(ks.ceil_div, box_space(self.params), self.box)) * self.panels
 
     @property
     def packed_weights(self) -> int:
-        features = self.bundles * self.phases * self.blocks * self.block_features
-        return features * self.slabs * self.entries * self.chunk_channels
+        return self.panels * self.block_features * self.slabs * self.entries * self.chunk_channels
 
     @property
     def has_fillers(self) -> bool:
@@ -152,7 +151,6 @@ class Product:
             **self.params.constants(width),
             **self.weights_constants(),
             "PATCH_PIXELS": self.patch_pixels,
-            "BOX_ROWS": self.rows,
             "ALIGNED_RUNS": self.outputs % width == 0,
             "DOUBTS_NON_FINITE": self.has_fillers and not self.params.is_integer,
         }
@@ -166,7 +164,7 @@ class Product:
             **self.weights_arguments(),
             **{name: value for name, value in patch.arguments(1).items() if name in ("box", "origin_step")},
             **{name: ks.Pointer(name, "int") for name in tables},
-            **places((batch, self.bundles * self.phases * self.blocks, *space)),
+            **places((batch, self.panels, *space)),
             "blocks_reciprocal": reciprocal(self.blocks),
             "bundle_inputs": self.inputs,
         }

@@ -4,10 +4,12 @@ import math
 
 import selector_core as ks
 
-from .bundles import Product, phase_taps, places_bytes
+from .bundles import Product, phase_taps
 
 _CYCLES_PER_SECOND = 1.7e9
-_REGISTERS, _MOST_REGISTERS = 65536, 255  # of a multiprocessor, and of a work-item
+_REGISTERS, _MOST_REGISTERS = 65536, 240  # of a multiprocessor, and of a work-item
+_FEEDING_THREADS = 128
+_MOST_SLOTS = 64
 # Tensor cores round towards zero. In this many steps of float32, that adds less error than the split does.
 _RUN_STEPS = 40
 
@@ -28,88 +30,120 @@ def chunk_channels(params: ks.ConvParams) -> int:
 class WarpTiling:
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
         self._params, self._device, self._variant = params, device, variant
-        x, slab_chunks, in_groups = params.input, variant["slab_chunks"], variant["warp_groups"]
-        row_tiles, column_tiles = variant["row_tiles"], variant["column_tiles"]
-        rows, block_features = 16 * row_tiles * variant["warp_rows"], 8 * column_tiles * variant["warp_columns"]
-        self.threads = 32 * variant["warp_rows"] * variant["warp_columns"]
-        self.width = min(2 * column_tiles, 4 if params.output.dtype.size == 4 else 8)
+        x, slab_chunks, row_tiles = params.input, variant["slab_chunks"], variant["row_tiles"]
+        self.threads = 32 * variant["warp_rows"] * variant["warp_columns"] + _FEEDING_THREADS
+        self.width = next(n for n in (8, 4) if n * params.output.dtype.size <= 16 and 2 * variant["column_tiles"] % n == 0)
         self._inputs = variant["bundle_groups"] * params.group_inputs
         self._copies_pieces = x.unit_axis == 1 and x.alignment == 16 and self._inputs * x.dtype.size % 16 == 0
-
         slabs = ks.ceil_div(self._inputs, slab_chunks * chunk_channels(params))
         steps = ks.ceil_div(phase_taps(params) * slab_chunks, 2)
-        step_bytes = 32 * block_features * parts(params)
-        lengths = [n for n in (6, 5, 4, 3, 2) if n == 2 or (n * step_bytes <= 16 << 10 and n * row_tiles * parts(params) <= 12)]
-        self._batch_steps = min(min(lengths, key=lambda n: ks.ceil_div(steps, n) * (n + 0.3)), steps)
-        slab_batches = ks.ceil_div(steps, self._batch_steps)
-        self._batches = slabs * slab_batches
-        self._ahead = min(variant["ahead"], self._batches)
-        # Products that run while the warps go on keep a batch of weights for longer.
-        self._weight_slots = min(self._ahead + 1 + in_groups, self._batches * most_passes(params))
-        self._patch_slots = min(ks.ceil_div(self._ahead, slab_batches) + 1, slabs * most_passes(params))
-        is_long = parts(params) > 1 and slabs * steps > _RUN_STEPS
-        self._run_batches = _RUN_STEPS // self._batch_steps * is_long
+        self._is_long = parts(params) > 1 and slabs * steps > _RUN_STEPS
 
-        operands = 4 * parts(params) * row_tiles * (self._batch_steps if in_groups else 2) + 8 * (not in_groups)
-        self._registers = ks.round_up(4 * row_tiles * column_tiles * (1 + is_long) + operands + 30, 8)
-        pixel_bytes = 16 * (slab_chunks * parts(params) | 1)  # an odd pitch spreads neighbouring pixels over the banks
-        self._pixel_room = self._patch_slots * pixel_bytes + 4
-        self._fixed_bytes = self._weight_slots * self._batch_steps * step_bytes
-        self._fixed_bytes += places_bytes(params, rows, 2 * slab_batches * self._batch_steps)
+        block_features = 8 * variant["column_tiles"] * variant["warp_columns"]
+        self._even_registers = min(_REGISTERS // (self.threads * variant["resident_groups"]) // 8 * 8, _MOST_REGISTERS)
+        self._feeding_registers, self._multiplying_registers = self._registers()
+        self._batch_steps = self._best_batch_steps(steps, 32 * block_features * parts(params))
+        self._batch_bytes = self._batch_steps * 32 * block_features * parts(params)
+        slab_batches = ks.ceil_div(steps, self._batch_steps or 1)
+        self._batches = slabs * slab_batches
+
+        # The rings get at least this many slots, and then share what room is left.
+        self._weight_slots = max(self._batches, 2 * (most_passes(params) > 1)) if variant["keeps_weights"] else 4
+        self._pixel_bytes = 16 * (slab_chunks * parts(params) | 1)  # an odd pitch spreads neighbouring pixels over the banks
+        self._room = (device.local_bytes + 1024) // variant["resident_groups"] - 1024
+        self._room -= 8 * slab_batches * self._batch_steps + 16 * (self._weight_slots + 16) + 128
         self.product = Product(
             params,
-            rows=rows,
+            rows=16 * row_tiles * variant["warp_rows"],
             block_features=block_features,
             bundle_groups=variant["bundle_groups"],
             chunk_channels=chunk_channels(params),
             slab_chunks=slab_chunks,
-            pixel_units=pixel_bytes,
+            pixel_units=self._pixel_bytes,
             chunk_units=16 * parts(params),
-            most_pixels=max(device.local_bytes - self._fixed_bytes, 0) // self._pixel_room,
+            most_pixels=max(self._room - self._weight_slots * self._batch_bytes, 0) // (2 * self._pixel_bytes),
             entry_multiple=2 * self._batch_steps,
         )
 
     @property
     def fits(self) -> bool:
-        is_distinct = self._variant["ahead"] == 2 or self._batches > 2
-        return is_distinct and self._registers <= min(_MOST_REGISTERS, _REGISTERS // self.threads) and self.product.fits
+        is_worthwhile = self._batches <= _MOST_SLOTS if self._variant["keeps_weights"] else self._batches > 4
+        return is_worthwhile and self._batch_steps > 0 and self.product.fits
 
     @property
-    def _resident_groups(self) -> int:
-        nbytes = self._fixed_bytes + self.product.patch_pixels * self._pixel_room + 1024
-        return max(min(_REGISTERS // (max(self._registers, 64) * self.threads), (self._device.local_bytes + 1024) // nbytes), 1)
+    def work_groups(self) -> int:
+        """Each keeps to one panel. They are as few as can do the jobs in the same number of rounds."""
+        panels, boxes = self.product.panels, self.product.jobs // self.product.panels
+        together = max(self._device.compute_units * self._variant["resident_groups"] // panels, 1)
+        return panels * ks.ceil_div(boxes, ks.ceil_div(boxes, together))
 
     def constants(self) -> dict[str, ks.Constant]:
         shape = "warp_rows", "warp_columns", "row_tiles", "column_tiles"
+        weight_slots, patch_slots = self._slots()
+        is_uneven = self._multiplying_registers > self._feeding_registers
         return {
             **{name.upper(): self._variant[name] for name in shape},
             "BATCH_STEPS": self._batch_steps,
-            "AHEAD": self._ahead,
-            "HAS_LATER_BATCHES": self._batches * most_passes(self._params) > self._ahead,
-            "RUN_BATCHES": self._run_batches,
-            "WEIGHT_SLOTS": self._weight_slots,
-            "PATCH_SLOTS": self._patch_slots,
-            "RESIDENT_GROUPS": self._resident_groups,
-            "PIXEL_PIECES": self.product.pixel_units // 16,
+            "RUN_BATCHES": _RUN_STEPS // self._batch_steps * self._is_long,
+            "WEIGHT_SLOTS": weight_slots,
+            "PATCH_SLOTS": patch_slots,
+            "REGISTERS": self._even_registers,
+            "FEEDING_REGISTERS": self._feeding_registers * is_uneven,
+            "MULTIPLYING_REGISTERS": self._multiplying_registers * is_uneven,
+            "PIXEL_PIECES": self._pixel_bytes // 16,
             "COPIES_PIECES": self._copies_pieces,
             "GATHERED_CHANNELS": min(self._inputs, 16 // self._params.input.dtype.size),
+            "UNROLL_GATHERING": "UNROLL" if self.product.patch_pixels * self._pixel_bytes < 20 << 10 else "NO_UNROLL",
         } | ({"DOUBTS_NON_FINITE": True} if parts(self._params) > 1 else {})
 
     def seconds(self) -> float:
-        product, count, warps = self.product, parts(self._params), self.threads // 32
+        product, count, warps = self.product, parts(self._params), (self.threads - _FEEDING_THREADS) // 32
         rows, columns, in_groups = (self._variant[name] for name in ("row_tiles", "column_tiles", "warp_groups"))
         steps, products = self._batches * self._batch_steps, 2 * count - 1
-        # For a work-group, the cycles that it keeps each part of a multiprocessor busy.
+        rounds = ks.ceil_div(product.jobs, self.work_groups)
+        together = ks.ceil_div(self.work_groups, self._device.compute_units)
+        # For one job, the cycles of each part of a multiprocessor, and of each kind of warp.
         multiplying = warps * steps * rows * columns * products * (1 if in_groups else 1.5)
         loading = warps * steps * (4 * count * rows + products * columns * (rows / 2 if in_groups else 2))
         pieces = product.slabs * product.patch_pixels * product.slab_chunks * count
-        fetched_bytes = 16 * pieces + steps * product.block_features * 32 * count
-        staging = pieces * ((0.05 if self._copies_pieces else 0.4) + (count - 1) * 0.25)
-        finishing = warps * (rows * (6 + columns * (5 + 10 * self._params.is_integer)) + 60)
-        busy = max(math.hypot(multiplying, 0.6 * (loading + fetched_bytes / 128)) + staging + finishing, fetched_bytes / 30)
-        waiting = 4000 + self._batches * (40 + 200 / self._ahead) + 1500 * product.slabs * (not self._copies_pieces)
+        weights_bytes = self._batches * self._batch_bytes / (rounds if self._variant["keeps_weights"] else 1)
+        fetching = (16 * pieces + weights_bytes) / 32
+        finishing = 500 + rows * (100 + columns * (30 + 60 * self._params.is_integer))
+        of_multiplier = multiplying * 4 / warps + 200 * self._batches + finishing
+        of_feeder = pieces * ((0.15 if self._copies_pieces else 0.8) + (count - 1) * 0.7) + 0.5 * product.patch_pixels + 400
+        of_feeder += product.slabs * 1200 / (self._slots()[1] - 1 if self._copies_pieces else 1)
+        shared = [multiplying + 0.3 * finishing, loading + 0.25 * fetching, fetching, warps * finishing / 12]
+        limits = [*(together * cycles for cycles in shared), of_multiplier, of_feeder]
+        return (rounds * sum(cycles**3 for cycles in limits) ** (1 / 3) + 4000 + pieces / product.slabs / 2) / _CYCLES_PER_SECOND
 
-        in_turn = ks.ceil_div(product.jobs, self._device.compute_units)
-        together = min(self._resident_groups, in_turn)
-        cycles = math.hypot(busy * (1 + 0.6 / (together * warps)), 0) + waiting / together**1.5
-        return in_turn * cycles / _CYCLES_PER_SECOND
+    def _registers(self) -> tuple[int, int]:
+        """Of a work-item that feeds, and of one that multiplies. Warp groups can hand theirs to each other."""
+        even = self._even_registers
+        feeding = 56 if self._copies_pieces else 80
+        if not self._variant["warp_groups"] or even <= feeding or even == _MOST_REGISTERS:
+            return even, even
+        spare = (even - feeding) * _FEEDING_THREADS // (self.threads - _FEEDING_THREADS) // 8 * 8
+        return (feeding, min(even + spare, _MOST_REGISTERS)) if spare else (even, even)
+
+    def _best_batch_steps(self, slab_steps: int, step_bytes: int) -> int:
+        """0 if the registers allow none."""
+        rows, columns, in_groups = (self._variant[name] for name in ("row_tiles", "column_tiles", "warp_groups"))
+        free = self._multiplying_registers - 4 * rows * columns * (1 + self._is_long) - 32
+        most = free // (4 * parts(self._params) * rows + 1) if in_groups else 6 * (free >= 8 * parts(self._params) * rows)
+        lengths = [n for n in range(min(most, slab_steps, 9), min(slab_steps, 2) - 1, -1) if n == 2 or n * step_bytes <= 24 << 10]
+        return min(lengths, key=lambda n: ks.ceil_div(slab_steps, n) * (n + 0.5), default=0)
+
+    def _slots(self) -> tuple[int, int]:
+        """Of weights and of patches. What is under way at once should last about as long in both rings."""
+        weights, patches, patch_bytes = self._weight_slots, 2, self.product.patch_pixels * self._pixel_bytes
+        slab_batches = self._batches // self.product.slabs
+        while True:
+            room = self._room - weights * self._batch_bytes - patches * patch_bytes
+            can_add_weights = not self._variant["keeps_weights"] and weights < 8 and room >= self._batch_bytes
+            can_add_patch = patches < 6 and room >= patch_bytes
+            if can_add_patch and not (can_add_weights and weights - 1 < (patches - 1) * slab_batches):
+                patches += 1
+            elif can_add_weights:
+                weights += 1
+            else:
+                return weights, patches
