@@ -39,7 +39,7 @@ WORK_GROUP gemm(PARAMETERS) {
     local int sources[PATCH_PIXELS], offsets[ENTRIES];
     const Job job = job_at(&args, get_group_id(0));
     for (uint i = get_local_id(0); i < PATCH_PIXELS; i += THREADS) sources[i] = patch_source(&args, job, i);
-    load_offsets(&args, job, offsets);
+    load_offsets(&args, job, get_local_id(0), THREADS, offsets);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     const int column = get_local_id(0) % COLUMNS;

@@ -43,11 +43,11 @@ INLINE void add_products(Sums sums, const uint4 rows[ROW_TILES], local const uin
 INLINE void multiply_batch(Sums sums, Warp* warp, uint batch, bool weights_stay, local Rings* rings) {
     const uint within_slab = batch % SLAB_BATCHES, patch_slot = warp->slabs % PATCH_SLOTS;
     const uint count = weights_stay ? batch : warp->batches;
+    if (within_slab == 0) await_signal(&rings->of_patches[patch_slot].filled, warp->slabs / PATCH_SLOTS);
     // The upper half of a warp names the rows of each step's second entry.
     int offsets[BATCH_STEPS];
     UNROLL for (int step = 0; step < BATCH_STEPS; step++)
         offsets[step] = rings->offsets[2 * (within_slab * BATCH_STEPS + step) + LANE / 16];
-    if (within_slab == 0) await_signal(&rings->of_patches[patch_slot].filled, warp->slabs / PATCH_SLOTS);
     if (count == warp->batches) await_signal(&rings->of_weights[count % WEIGHT_SLOTS].filled, count / WEIGHT_SLOTS);
 
     local const uint4* weights = rings->weights[count % WEIGHT_SLOTS] + warp->first_tile * 16;
@@ -114,23 +114,22 @@ WARP_KERNEL tensor_core(PARAMETERS) {
     const Args args = ARGS;
     local Rings rings __attribute__((aligned(128)));
     plan_registers(REGISTERS);
-    const Job job = job_at(&args, get_group_id(0));
     const uint own = get_local_id(0), warp = from_lane(own / 32, 0);  // which tells the compiler that a warp agrees on it
     if (own < WEIGHT_SLOTS) {
         prepare_signal(&rings.of_weights[own].filled, COPYING_SIGNALS);
         prepare_signal(&rings.of_weights[own].emptied, MULTIPLYING_WARPS);
     }
     if (own < PATCH_SLOTS) {
-        prepare_signal(&rings.of_patches[own].filled, PATCH_WARPS);
+        prepare_signal(&rings.of_patches[own].filled, PATCH_SIGNALS);
         prepare_signal(&rings.of_patches[own].emptied, MULTIPLYING_WARPS);
     }
-    load_offsets(&args, job, rings.offsets);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     if (warp >= MULTIPLYING_WARPS) {
         give_up_registers(FEEDING_REGISTERS);
         const long panel_pieces = (uint)args.slabs * (MOST_PASSES * SLAB_BATCHES * BATCH_PIECES);
-        if (warp == MULTIPLYING_WARPS + PATCH_WARPS) feed_weights(&args, args.panels + job.panel * panel_pieces, &rings);
+        global const uint4* panel = args.panels + job_at(&args, get_group_id(0)).panel * panel_pieces;
+        if (warp == MULTIPLYING_WARPS + PATCH_WARPS) feed_weights(&args, panel, &rings);
         else feed_patches(&args, warp - MULTIPLYING_WARPS, &rings);
     } else {
         take_registers(MULTIPLYING_REGISTERS);

@@ -45,10 +45,14 @@ class DepthwiseGpu(ks.Kernel):
             load_bytes = lanes * x.dtype.size if _lanes_are_groups(params) else 8
         else:
             load_bytes = lanes * min(columns * stride_x * abs(x.pitches[-1]) * x.dtype.size, 32)
-        arithmetic = taps * (rows * columns * width + 1) + pixels * (3 + lanes * ((x.dtype.size < 4) + 2 * params.is_integer))
+        arithmetic = taps * (rows * columns * width + 1) + pixels * (
+            3 + lanes * ((x.dtype.size < 4) + 2 * params.is_integer)
+        )
         loading = pixels * max(load_bytes, 4) + taps * (4 * width if params.output.unit_axis == 1 else 4)
         storing = 6 + width * (3.5 + 7 * params.is_integer) + (params.output.unit_axis != 1) * width * 4 * columns
-        instructions = params.group_inputs * depth * (math.hypot(arithmetic, loading) + 30) + rows * columns * storing + 100
+        instructions = (
+            params.group_inputs * depth * (math.hypot(arithmetic, loading) + 30) + rows * columns * storing + 100
+        )
         # With more registers, fewer work-items are there to run while others wait.
         instructions *= (2 if params.sum_type is ks.DType.F64 else 1) * (1 + rows * columns * width / 200)
         return busy_seconds(device, instructions, math.prod(_tiles(params, variant)), params.nbytes)

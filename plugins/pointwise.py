@@ -12,7 +12,6 @@ from .support.slide import LINES, lines_packing
 from .support.tile import RegisterTile
 
 
-
 class Pointwise(ks.Kernel):
     name = "pointwise"
     key = ks.ParamsKey(

@@ -75,7 +75,9 @@ class Spectral(ks.Kernel):
             "magnitudes": 2,
         }
         scratch = {name: (real.c_name, count * planes.row_pitch) for name, count in rows.items()}
-        launch = planes.plan("spectral.cl", constants, _PACKED | {"largest_step": ALLOWED_ROUNDOFFS / roundoffs}, scratch)
+        launch = planes.plan(
+            "spectral.cl", constants, _PACKED | {"largest_step": ALLOWED_ROUNDOFFS / roundoffs}, scratch
+        )
 
         features, source = params.output.features, built_in_source("spectral_weights.cl")
         constants, arguments = params.weights_constants(planes.width) | macros, params.weights_arguments() | _PACKED

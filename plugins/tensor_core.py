@@ -15,7 +15,22 @@ _TYPES = ks.DType.F16, ks.DType.F32, ks.DType.I8, ks.DType.U8
 _SHAPE = "warp_groups", "warp_rows", "warp_columns", "row_tiles", "column_tiles"
 # A work-group's rows and columns of warps, and a warp's tiles of 16 pixels and of 8 features.
 _BY_WARPS = list(itertools.product([(4, 1), (8, 1), (2, 2), (4, 2), (2, 4)], [(2, 2), (2, 4), (4, 4), (2, 8)]))
-_GROUP_TILES = [(2, 2), (4, 2), (2, 4), (4, 4), (1, 8), (2, 8), (3, 8), (1, 10), (1, 12), (2, 12), (1, 16), (2, 16), (1, 24), (1, 32)]
+_GROUP_TILES = [
+    (2, 2),
+    (4, 2),
+    (2, 4),
+    (4, 4),
+    (1, 8),
+    (2, 8),
+    (3, 8),
+    (1, 10),
+    (1, 12),
+    (2, 12),
+    (1, 16),
+    (2, 16),
+    (1, 24),
+    (1, 32),
+]
 _BY_WARP_GROUPS = list(itertools.product([(4, 1), (8, 1), (4, 2), (12, 1), (16, 1)], _GROUP_TILES))
 
 
@@ -72,7 +87,9 @@ class TensorCore(ks.Kernel):
         for_zero_points = {"corrections": 4 * features, "passes": 4} if has_zero_points else {}
         pointers = {name: ks.Pointer(name, "int") for name in for_zero_points}
         arguments = product.arguments() | pointers | {"panels": ks.Pointer("panels", "uint4"), "jobs": product.jobs}
-        launch = threads_launch("tensor_core.cl", tiling.work_groups * tiling.threads, constants, arguments, tiling.threads)
+        launch = threads_launch(
+            "tensor_core.cl", tiling.work_groups * tiling.threads, constants, arguments, tiling.threads
+        )
 
         constants = params.weights_constants() | product.weights_constants() | shared | {"RUN_WIDTH": tiling.width}
         arguments = params.weights_arguments() | product.weights_arguments() | pointers
@@ -87,7 +104,10 @@ class TensorCore(ks.Kernel):
 
 def _operand_types(params: ks.ConvParams) -> str:
     if params.is_integer:
-        are_unsigned = params.input.dtype is ks.DType.U8, params.weights.dtype is ks.DType.U8 and most_passes(params) == 1
+        are_unsigned = (
+            params.input.dtype is ks.DType.U8,
+            params.weights.dtype is ks.DType.U8 and most_passes(params) == 1,
+        )
         return ".".join("u8" if is_unsigned else "s8" for is_unsigned in are_unsigned)
     return "bf16.bf16" if parts(params) > 1 else "f16.f16"
 

@@ -262,7 +262,9 @@ class TensorDesc:
     def alignment(self) -> int:
         """The bytes that each row along the unit axis starts at a multiple of, if the buffer is aligned."""
         is_blocked = self.layout.feature_block > 1
-        steps = [p for axis, p in enumerate(self.pitches) if self.shape[axis] > 1 and (is_blocked or axis != self.unit_axis)]
+        steps = [
+            p for axis, p in enumerate(self.pitches) if self.shape[axis] > 1 and (is_blocked or axis != self.unit_axis)
+        ]
         return math.gcd(BUFFER_ALIGNMENT, math.gcd(self.offset, *steps) * self.dtype.size)
 
     @property

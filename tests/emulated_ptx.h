@@ -12,6 +12,7 @@
 #define take_registers(count)
 #define prepare_signal(signal, count)
 #define signal_as_warp(signal) (void)0
+#define signal_after_copies(signal)
 #define await_signal(signal, time)
 #define commit_copies()
 #define await_copies(pending)

@@ -23,7 +23,9 @@ class EmulatedTensorCore(TensorCore):
         [launch] = map(_emulated, plan.launches)
         sizes, slabs = launch.constants, launch.arguments["slabs"] * launch.constants["MOST_PASSES"]
         slots = {"PATCH_SLOTS": slabs + 1, "WEIGHT_SLOTS": slabs * sizes["ENTRIES"] // 2 // sizes["BATCH_STEPS"]}
-        return replace(plan, steps=[replace(launch, constants=sizes | slots)], packing=list(map(_emulated, plan.packing)))
+        return replace(
+            plan, steps=[replace(launch, constants=sizes | slots)], packing=list(map(_emulated, plan.packing))
+        )
 
 
 def _emulated(launch):
@@ -31,5 +33,7 @@ def _emulated(launch):
     for name in "feeding.h", "split.h":
         text = text.replace(f'#include "{name}"', ks.read_source("selector_kernels.include", name).text)
     text = text.replace('#include "ptx.h"', Path(__file__).with_name("emulated_ptx.h").read_text())
-    text = text.replace("else {\n        take_registers", "barrier(CLK_LOCAL_MEM_FENCE); if (warp < MULTIPLYING_WARPS) { //")
+    text = text.replace(
+        "else {\n        take_registers", "barrier(CLK_LOCAL_MEM_FENCE); if (warp < MULTIPLYING_WARPS) { //"
+    )
     return replace(launch, source=ks.Source(launch.source.name, text))

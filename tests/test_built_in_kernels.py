@@ -76,7 +76,9 @@ def test_a_non_finite_weight_reaches_only_its_feature(kernel, value):
 
 
 @pytest.mark.parametrize("vector_bytes", [16, 64])
-@pytest.mark.parametrize(("kernel", "groups"), [("direct", 1), ("winograd", 1), ("depthwise", 72), ("stencil", 72), ("spectral", 72)])
+@pytest.mark.parametrize(
+    ("kernel", "groups"), [("direct", 1), ("winograd", 1), ("depthwise", 72), ("stencil", 72), ("spectral", 72)]
+)
 def test_other_vector_widths_and_core_counts(vector_bytes, kernel, groups):
     device = DpctlDevice(dpctl.SyclQueue("opencl:cpu"))
     device.info = replace(device.info, vector_bytes=vector_bytes, compute_units=7)
@@ -106,7 +108,9 @@ def test_the_defaults_are_the_fast_kernels(order):
     ],
 )
 def test_scratch_does_not_grow_with_the_image(form, layout):
-    plans = [ks.Selector(AVX2).select(ks.parse(f"conv {form.format(rows, layout)}")).winner.plan for rows in (400, 4000)]
+    plans = [
+        ks.Selector(AVX2).select(ks.parse(f"conv {form.format(rows, layout)}")).winner.plan for rows in (400, 4000)
+    ]
     small, large = (sum(plan.scratch.values()) for plan in plans)
     assert large < min(2 * small, 2 << 20)
 

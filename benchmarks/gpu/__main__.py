@@ -27,13 +27,17 @@ class Ratios(NamedTuple):
 
 
 def main(
-    only: Annotated[list[str] | None, typer.Argument(help='Families, layer names or "chain". The default is all.')] = None,
+    only: Annotated[
+        list[str] | None, typer.Argument(help='Families, layer names or "chain". The default is all.')
+    ] = None,
     fresh: Annotated[int | None, typer.Option(help="A seed: draw other shapes of the same families.")] = None,
 ) -> None:
     queue = set_up()
     bandwidth, rates = peak_rates()
     print(f"{queue.device.name}, driver {queue.device.driver_version}, PyTorch {torch.__version__}, ", end="")
-    print(f"cuDNN {torch.backends.cudnn.version()}. A copy moves {bandwidth / 1e12:.2f} TB/s, and matrix products reach")
+    print(
+        f"cuDNN {torch.backends.cudnn.version()}. A copy moves {bandwidth / 1e12:.2f} TB/s, and matrix products reach"
+    )
     print(" and ".join(f"{rates[dtype] / 1e12:.0f} TFLOP/s in {dtype}" for dtype in _FLOATS) + ".")
 
     layers = [layer for layer in read_table(TABLE) if not only or {layer.family, layer.name} & set(only)]

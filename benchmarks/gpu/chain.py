@@ -30,7 +30,9 @@ def chain_seconds(queue: cl.CommandQueue, dtype: str, batch: int) -> tuple[float
     y = np.moveaxis(ours(our_x).transpose((0, 2, 3, 1)).get(), -1, 1).astype(np.float64)
     for make_step in _eager_step, _fused_step:
         theirs = _network(make_step, dtype)
-        if np.linalg.norm(y - theirs(their_x).cpu().numpy()) > (1e-2 if dtype == "float16" else 1e-4) * np.linalg.norm(y):
+        if np.linalg.norm(y - theirs(their_x).cpu().numpy()) > (1e-2 if dtype == "float16" else 1e-4) * np.linalg.norm(
+            y
+        ):
             raise ValueError("the chains' results differ")
         times.append(_wall_seconds(theirs, their_x, torch.cuda.synchronize))
     return _wall_seconds(ours, our_x, queue.finish), min(times)

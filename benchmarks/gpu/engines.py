@@ -1,6 +1,7 @@
 """One layer's data on the GPU, and each side's ways to run it."""
 
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,7 @@ _TOLERANCES = {"float16": 1e-3, "float32": 1e-5}
 
 def set_up() -> cl.CommandQueue:
     """Our queue, on the card that PyTorch uses."""
+    warnings.simplefilter("ignore", cl.CompilerWarning)
     torch.set_grad_enabled(False)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False

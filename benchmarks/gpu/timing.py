@@ -1,34 +1,52 @@
 """Device time for a call: many calls are queued first and then run back to back, so that the host costs nothing."""
 
 import collections
+import functools
 import itertools
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
+import pyopencl.array
 import torch
 
 _ROUNDS, _ROUND_SECONDS, _MOST_CALLS = 5, 0.004, 200
+_QUEUEING_SECONDS = 80e-6  # more than the host takes for a call
 
 Call = Callable[[Any], Any]
 
 
+# Waits for a number of nanoseconds, and notes the device's clock.
+_STAMP = """
+kernel void stamp(global long* times, int index, long wait) {
+    long start, now;
+    __asm__ volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    do __asm__ volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < wait);
+    times[index] = now;
+}
+"""
+
+
 def opencl_seconds(queue: cl.CommandQueue, call: Call, inputs: Sequence[Any]) -> float:
+    stamp, times = _stamp_kernel(queue.context), cl.array.empty(queue, 2, np.int64)
+
     def run(calls: int) -> float:
-        gate = cl.UserEvent(queue.context)
-        cl.enqueue_barrier(queue, wait_for=[gate])
+        stamp(queue, (1,), None, times.data, np.int32(0), np.int64(calls * _QUEUEING_SECONDS * 1e9))
         _rotate(call, inputs, calls)
-        start = time.perf_counter()
-        gate.set_status(cl.command_execution_status.COMPLETE)
-        queue.finish()
-        return time.perf_counter() - start
+        stamp(queue, (1,), None, times.data, np.int32(1), np.int64(0))
+        return float(np.diff(times.get())[0]) / 1e9
 
     _rotate(call, inputs, len(inputs) + 1)  # compiles, and fills the pool
-    queue.finish()
     few, many = _call_counts(run, len(inputs))
     return statistics.median((run(many) - run(few)) / (many - few) for _ in range(_ROUNDS))
+
+
+@functools.cache
+def _stamp_kernel(context: cl.Context) -> cl.Kernel:
+    return cl.Kernel(cl.Program(context, _STAMP).build(), "stamp")
 
 
 def cuda_seconds(call: Call, inputs: Sequence[Any]) -> float:

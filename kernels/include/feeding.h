@@ -8,7 +8,9 @@
 #define PATCH_WARPS 3
 #define WARP_PIXELS (PATCH_PIXELS / PATCH_WARPS)  // each has its own part of the patch
 #define LANE_PIXELS ((WARP_PIXELS + 31) / 32)
-#define SLABS_UNDER_WAY (PATCH_SLOTS - 2)  // one more would keep the next slab waiting for this one's slot
+// float32 is split once it has arrived, and meanwhile later slabs are copied. All else is ready as it arrives.
+#define SLABS_UNSPLIT (PARTS == 1 || !COPIES_PIECES ? 0 : PATCH_SLOTS > 4 ? 2 : PATCH_SLOTS - 2)
+#define PATCH_SIGNALS (PATCH_WARPS * (PARTS == 1 && COPIES_PIECES ? 33 : 1))
 
 // Data moves in pieces of 16 bytes.
 #define PIECE_CHANNELS (16 / (int)sizeof(STORED))
@@ -100,7 +102,7 @@ INLINE void start_slab(const Args* args, const int* sources, uint channel, int c
     }
 }
 
-// A slab that has arrived. Each chunk of eight floats first becomes a piece of high parts and a piece of low parts.
+// Each chunk of eight floats first becomes a piece of high parts and a piece of low parts.
 INLINE void deliver_slab(local Rings* rings, uint slot, uint first_pixel) {
     if (PARTS > 1) {
         synchronize_warp();
@@ -111,6 +113,7 @@ INLINE void deliver_slab(local Rings* rings, uint slot, uint first_pixel) {
             chunk[0] = parts.even, chunk[1] = parts.odd;
         }
     }
+    if (PARTS == 1 && COPIES_PIECES) signal_after_copies(&rings->of_patches[slot].filled);
     signal_as_warp(&rings->of_patches[slot].filled);
 }
 
@@ -131,11 +134,12 @@ INLINE void feed_patches(const Args* args, uint warp, local Rings* rings) {
             within += SLAB_PIECES * PIECE_CHANNELS;
             if (within >= args->bundle_inputs) within = 0;  // for the next pass
             commit_copies();
-            await_copies(SLABS_UNDER_WAY);
-            if (count >= SLABS_UNDER_WAY) deliver_slab(rings, (count - SLABS_UNDER_WAY) % PATCH_SLOTS, first_pixel);
+            if (count == 0) load_offsets(args, job, 32 * warp + LANE, 32 * PATCH_WARPS, rings->offsets);
+            if (PARTS > 1) await_copies(SLABS_UNSPLIT);
+            if (count >= SLABS_UNSPLIT) deliver_slab(rings, (count - SLABS_UNSPLIT) % PATCH_SLOTS, first_pixel);
         }
     }
     await_copies(0);
-    NO_UNROLL for (uint left = min(count, (uint)SLABS_UNDER_WAY); left > 0; left--)
+    NO_UNROLL for (uint left = min(count, (uint)SLABS_UNSPLIT); left > 0; left--)
         deliver_slab(rings, (count - left) % PATCH_SLOTS, first_pixel);
 }

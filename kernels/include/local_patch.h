@@ -43,8 +43,8 @@ INLINE Axes output_of(const Args* args, Job job, int row) {
     return (Axes){at.s0, 0, at.s1, at.s2, at.s3};
 }
 
-INLINE void load_offsets(const Args* args, Job job, local int* offsets) {
-    for (uint i = get_local_id(0); i < ENTRIES; i += THREADS) offsets[i] = args->entry_offsets[job.phase * ENTRIES + i];
+INLINE void load_offsets(const Args* args, Job job, uint own, uint threads, local int* offsets) {
+    for (uint i = own; i < ENTRIES; i += threads) offsets[i] = args->entry_offsets[job.phase * ENTRIES + i];
 }
 
 // A work-item's sums: ROWS rows, ROW_STEP apart, of RUNS runs of WIDTH features, RUN_STEP apart.

@@ -41,6 +41,11 @@ INLINE void signal_as_warp(local Signal* signal) {
         __asm__ volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(LOCAL_ADDRESS(signal)) : "memory");
 }
 
+// Gives it once this work-item's copies have ended.
+INLINE void signal_after_copies(local Signal* signal) {
+    __asm__ volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(LOCAL_ADDRESS(signal)) : "memory");
+}
+
 #if WARP_GROUPS
 #define TEST_SIGNAL "try_wait"  // which sleeps
 #define COPYING_SIGNALS 1
@@ -67,7 +72,7 @@ INLINE void copy_and_signal(local uint4* to, global const uint4* from, uint piec
                          ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"(16 * pieces), "r"(LOCAL_ADDRESS(signal)) : "memory");
 #else
     UNROLL for (uint done = 0; done < pieces; done += 32) copy_async(to + done + LANE, from + done + LANE, false);
-    __asm__ volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(LOCAL_ADDRESS(signal)) : "memory");
+    signal_after_copies(signal);
 #endif
 }
 

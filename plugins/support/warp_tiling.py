@@ -32,7 +32,9 @@ class WarpTiling:
         self._params, self._device, self._variant = params, device, variant
         x, slab_chunks, row_tiles = params.input, variant["slab_chunks"], variant["row_tiles"]
         self.threads = 32 * variant["warp_rows"] * variant["warp_columns"] + _FEEDING_THREADS
-        self.width = next(n for n in (8, 4) if n * params.output.dtype.size <= 16 and 2 * variant["column_tiles"] % n == 0)
+        self.width = next(
+            n for n in (8, 4) if n * params.output.dtype.size <= 16 and 2 * variant["column_tiles"] % n == 0
+        )
         self._inputs = variant["bundle_groups"] * params.group_inputs
         self._copies_pieces = x.unit_axis == 1 and x.alignment == 16 and self._inputs * x.dtype.size % 16 == 0
         slabs = ks.ceil_div(self._inputs, slab_chunks * chunk_channels(params))
@@ -49,7 +51,9 @@ class WarpTiling:
 
         # The rings get at least this many slots, and then share what room is left.
         self._weight_slots = max(self._batches, 2 * (most_passes(params) > 1)) if variant["keeps_weights"] else 4
-        self._pixel_bytes = 16 * (slab_chunks * parts(params) | 1)  # an odd pitch spreads neighbouring pixels over the banks
+        self._pixel_bytes = 16 * (
+            slab_chunks * parts(params) | 1
+        )  # an odd pitch spreads neighbouring pixels over the banks
         self._room = (device.local_bytes + 1024) // variant["resident_groups"] - 1024
         self._room -= 8 * slab_batches * self._batch_steps + 16 * (self._weight_slots + 16) + 128
         self.product = Product(
@@ -68,7 +72,9 @@ class WarpTiling:
     @property
     def fits(self) -> bool:
         is_worthwhile = self._batches <= _MOST_SLOTS if self._variant["keeps_weights"] else self._batches > 4
-        return is_worthwhile and self._batch_steps > 0 and self.product.fits
+        # The compiler wants room for a whole instruction's operands before any registers are handed over.
+        has_registers = self._batch_steps > 0 and self._even_registers >= 4 * self._variant["column_tiles"] + 32
+        return is_worthwhile and has_registers and self.product.fits
 
     @property
     def work_groups(self) -> int:
@@ -110,11 +116,15 @@ class WarpTiling:
         fetching = (16 * pieces + weights_bytes) / 32
         finishing = 500 + rows * (100 + columns * (30 + 60 * self._params.is_integer))
         of_multiplier = multiplying * 4 / warps + 200 * self._batches + finishing
-        of_feeder = pieces * ((0.15 if self._copies_pieces else 0.8) + (count - 1) * 0.7) + 0.5 * product.patch_pixels + 400
+        of_feeder = (
+            pieces * ((0.15 if self._copies_pieces else 0.8) + (count - 1) * 0.7) + 0.5 * product.patch_pixels + 400
+        )
         of_feeder += product.slabs * 1200 / (self._slots()[1] - 1 if self._copies_pieces else 1)
         shared = [multiplying + 0.3 * finishing, loading + 0.25 * fetching, fetching, warps * finishing / 12]
         limits = [*(together * cycles for cycles in shared), of_multiplier, of_feeder]
-        return (rounds * sum(cycles**3 for cycles in limits) ** (1 / 3) + 4000 + pieces / product.slabs / 2) / _CYCLES_PER_SECOND
+        return (
+            rounds * sum(cycles**3 for cycles in limits) ** (1 / 3) + 4000 + pieces / product.slabs / 2
+        ) / _CYCLES_PER_SECOND
 
     def _registers(self) -> tuple[int, int]:
         """Of a work-item that feeds, and of one that multiplies. Warp groups can hand theirs to each other."""
@@ -129,8 +139,14 @@ class WarpTiling:
         """0 if the registers allow none."""
         rows, columns, in_groups = (self._variant[name] for name in ("row_tiles", "column_tiles", "warp_groups"))
         free = self._multiplying_registers - 4 * rows * columns * (1 + self._is_long) - 32
-        most = free // (4 * parts(self._params) * rows + 1) if in_groups else 6 * (free >= 8 * parts(self._params) * rows)
-        lengths = [n for n in range(min(most, slab_steps, 9), min(slab_steps, 2) - 1, -1) if n == 2 or n * step_bytes <= 24 << 10]
+        most = (
+            free // (4 * parts(self._params) * rows + 1) if in_groups else 6 * (free >= 8 * parts(self._params) * rows)
+        )
+        lengths = [
+            n
+            for n in range(min(most, slab_steps, 9), min(slab_steps, 2) - 1, -1)
+            if n == 2 or n * step_bytes <= 24 << 10
+        ]
         return min(lengths, key=lambda n: ks.ceil_div(slab_steps, n) * (n + 0.5), default=0)
 
     def _slots(self) -> tuple[int, int]:

@@ -59,17 +59,17 @@ class OpenclDevice(Device):
         if program.entry not in compiled.kernel_names.split(";"):
             raise program.missing_entry()
         function = cl.Kernel(compiled, program.entry)
-        names, pointers = program.buffers, () if self.shares_host_memory else tuple(enumerate(program.buffers))
+        names, pointers = program.buffers, () if self.shares_host_memory else program.buffers
         program.check_parameters(function.num_args, self.shares_host_memory)
         pack_positions = struct.Struct(f"{len(names)}q").pack
+        # Without being told, pyopencl takes 10 us to find out that the last argument is plain bytes.
+        function.set_scalar_arg_dtypes([*[None] * len(pointers), np.void])
 
         def launch(buffers: Mapping[str, Buffer]) -> None:
             values = pack_positions(*[buffers[name][1] for name in names]) + program.values
             try:
                 with self._lock:
-                    for index, name in pointers:
-                        function.set_arg(index, buffers[name][0])
-                    function.set_arg(len(pointers), values)
+                    function.set_args(*[buffers[name][0] for name in pointers], values)
                     self._keep_order()
                     event = cl.enqueue_nd_range_kernel(self.queue, function, program.global_size, program.local_size)
                     self.last_launch = event
