@@ -38,7 +38,7 @@ def ours_dpnp(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
 
 def ours_float32(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     if layer.dtype != "uint8":
-        yield from ours(layer, *(array.astype(np.float32) for array in (x, w, bias)), last)
+        yield from ours(layer, x.astype(np.float32), w.astype(np.float32), bias.astype(np.float32), last)
 
 
 def ours_tuned(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:

@@ -25,7 +25,9 @@ class DepthwiseGpu(ks.Kernel):
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         _, height, length = in_3d(params.output.space)
         together = params.output.features if _lanes_are_groups(params) else params.group_outputs
-        widths = [width for width in (8, 4, 2, 1) if together % width == 0][:3]
+        widths = [width for width in (8, 4, 2, 1) if together % width == 0 and width * params.output.dtype.size <= 16][
+            :3
+        ]
         for width, rows, columns in itertools.product(widths, (1, 2, 4), (1, 2, 4, 7, 8, 14)):
             variant = {"width": width, "rows": rows, "columns": columns}
             fits = rows * columns * width <= _MOST_SUMS and rows < 2 * height and columns < 2 * length
@@ -45,17 +47,20 @@ class DepthwiseGpu(ks.Kernel):
             load_bytes = lanes * x.dtype.size if _lanes_are_groups(params) else 8
         else:
             load_bytes = lanes * min(columns * stride_x * abs(x.pitches[-1]) * x.dtype.size, 32)
-        arithmetic = taps * (rows * columns * width + 1) + pixels * (
-            3 + lanes * ((x.dtype.size < 4) + 2 * params.is_integer)
-        )
-        loading = pixels * max(load_bytes, 4) + taps * (4 * width if params.output.unit_axis == 1 else 4)
-        storing = 6 + width * (3.5 + 7 * params.is_integer) + (params.output.unit_axis != 1) * width * 4 * columns
+        conversions = (x.dtype.size < 4) + 2.2 * params.is_integer
+        arithmetic = taps * (rows * columns * width + 1) + pixels * (5 + lanes * conversions)
+        loading = 0.35 * pixels * max(load_bytes, 4) + 5 * taps * (width if params.output.unit_axis == 1 else 1)
+        storing = 12 + width * (24 + 8 * params.is_integer) + 7 * width * columns * (params.output.unit_axis != 1)
         instructions = (
-            params.group_inputs * depth * (math.hypot(arithmetic, loading) + 30) + rows * columns * storing + 100
+            params.group_inputs * depth * (math.hypot(arithmetic, loading) + 40) + rows * columns * storing + 80
         )
         # With more registers, fewer work-items are there to run while others wait.
-        instructions *= (2 if params.sum_type is ks.DType.F64 else 1) * (1 + rows * columns * width / 200)
-        return busy_seconds(device, instructions, math.prod(_tiles(params, variant)), params.nbytes)
+        registers = rows * columns * width + min(pixels * lanes * x.dtype.size / 4, 100)
+        instructions *= (2 if params.sum_type is ks.DType.F64 else 1) * 0.85 * (1 + (registers / 400) ** 2)
+        # Memory keeps up best with wide loads, few of them repeated, and many work-items.
+        repeats = pixels / (rows * columns * math.prod(params.stride[-2:]))
+        slowness = 0.75 + 0.12 * math.log2(max(repeats, 1)) + 0.1 * 4 / (lanes * x.dtype.size) + 0.15 * registers / 100
+        return busy_seconds(device, instructions, math.prod(_tiles(params, variant)), slowness * params.nbytes)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         (depth, height, length), tiles, x = in_3d(params.kernel_size), _tiles(params, variant), params.input

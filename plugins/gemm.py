@@ -37,8 +37,8 @@ class Gemm(ks.Kernel):
                     yield variant
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
-        product, rows, runs, threads = _product(params, device, variant), *map(variant.get, ("rows", "runs", "threads"))
-        assert rows and runs and threads
+        product = _product(params, device, variant)
+        rows, runs, threads = variant["rows"], variant["runs"], variant["threads"]
         multiplying = product.entries * (rows * runs * _WIDTH**2 + 5 * rows + 6 * runs * _WIDTH + 6)
         staging = product.patch_pixels * product.slab_chunks / threads * (40 if params.input.unit_axis == 1 else 60)
         instructions = product.slabs * (multiplying + staging + 150) + rows * (25 + 25 * runs) + 400

@@ -22,7 +22,6 @@ _PACKED = {name: ks.Pointer(name, "REAL") for name in ("filters", "filter_sums")
 class Spectral(ks.Kernel):
     name = "spectral"
     key = staged_key(ks.Feature(0), weights_types=FLOAT_TYPES)
-    examples = ("conv x=2x1x45x70 w=3x1x9x9 padding=4 bias", "conv x=1x3x40x33 w=3x1x31x17 groups=3 padding=15x8")
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if max(*params.stride[-2:], *params.dilation[-2:]) > 1:

@@ -32,7 +32,7 @@ class StencilGpu(ks.Kernel):
         _, height, length = in_3d(params.output.space)
         along_y = [in_3d(sizes)[1] for sizes in (params.kernel_size, params.stride, params.dilation)]
         features = [count for count in (1, 2, 4) if params.group_outputs % count == 0]
-        across = _counts_for(ks.ceil_div(length, _WIDTH), (2, 4, 7, 8, 14, 16, 32, *[128] * (height == 1)))
+        across = _counts_for(ks.ceil_div(length, _WIDTH), (2, 4, 8, 14, 16, 32, *[128] * (height == 1)))
         for rows, count, threads_x in itertools.product(_counts_for(height, (1, 2, 4, 7, 8), 3), features, across):
             if rows * count > 16 or rows * count * along_y[0] * _WIDTH > _MOST_UNROLLED_PRODUCTS:
                 continue
@@ -46,13 +46,19 @@ class StencilGpu(ks.Kernel):
         tiles, rows, features = _Tiles(params, device, variant), variant["rows"], variant["features"]
         (depth, height, length), (_, stride_y, stride_x) = in_3d(params.kernel_size), in_3d(params.stride)
         loads = ((rows - 1) * stride_y + in_3d(params.window)[1]) * (ks.ceil_div(length, _WIDTH) + 1) * (1 + stride_x)
-        arithmetic = height * length * features * (rows * _WIDTH + 1) + loads
+        arithmetic = height * length * features * (rows * _WIDTH + 1.2) + loads
         apart = [1 + 3 * (tensor.pitches[-1] != 1) for tensor in (params.input, params.output)]
-        staging = tiles.staged_vectors * (25 if tiles.has_whole_vectors else 60 * apart[0])
-        instructions = params.group_inputs * depth * (math.hypot(arithmetic, 12 * loads) + staging + 100)
-        instructions += rows * features * (25 + 40 * params.is_integer) * apart[1] ** 2 + 200
+        staging = tiles.staged_vectors * (12 if tiles.has_whole_vectors else 60) * apart[0]
+        # Rows that are no multiple of eight vectors meet in the same banks.
+        loading = loads * 5.5 * (1 + 0.4 * (variant["threads_x"] % 8 > 0))
+        instructions = params.group_inputs * depth * (math.hypot(arithmetic, loading) + staging + 40)
+        instructions += rows * features * (66 + 40 * params.is_integer) * apart[1] ** 2 + 40
+        instructions *= 1 + 0.1 * (tiles.threads / 128) ** 2
         instructions *= 2 if params.sum_type is ks.DType.F64 else 1
-        return busy_seconds(device, instructions, tiles.groups * ks.round_up(tiles.threads, 32), params.nbytes)
+        slowness = 0.9 + 0.27 * 4 / variant["threads_x"]  # of memory, with short rows
+        return busy_seconds(
+            device, instructions, tiles.groups * ks.round_up(tiles.threads, 32), slowness * params.nbytes
+        )
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         tiles, (depth, height, length) = _Tiles(params, device, variant), in_3d(params.kernel_size)

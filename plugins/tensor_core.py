@@ -75,31 +75,45 @@ class TensorCore(ks.Kernel):
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         tiling = WarpTiling(params, device, variant)
-        product, size = tiling.product, params.input.dtype.size
-        shared = {"PARTS": parts(params), "WARP_PRODUCT": _warp_product(params), "WARP_GROUPS": False}
-        shared["MOST_PASSES"] = most_passes(params)
-        constants = product.constants(tiling.width) | shared | tiling.constants()
-        constants["STORED"] = {1: "uchar", 2: "ushort", 4: "uint"}[size]
-        if variant["warp_groups"]:
-            constants |= _group_product(params, variant["column_tiles"])
-        has_zero_points = most_passes(params) > 1
-        features = product.panels * product.block_features
-        for_zero_points = {"corrections": 4 * features, "passes": 4} if has_zero_points else {}
-        pointers = {name: ks.Pointer(name, "int") for name in for_zero_points}
-        arguments = product.arguments() | pointers | {"panels": ks.Pointer("panels", "uint4"), "jobs": product.jobs}
-        launch = threads_launch(
-            "tensor_core.cl", tiling.work_groups * tiling.threads, constants, arguments, tiling.threads
-        )
+        product, packing = tiling.product, _packing(params, tiling)
+        constants = {
+            **product.constants(tiling.width, splits_floats=parts(params) > 1),
+            **_form_constants(params),
+            **tiling.constants(),
+            **(_group_product(params, variant["column_tiles"]) if variant["warp_groups"] else {}),
+            "STORED": {1: "uchar", 2: "ushort", 4: "uint"}[params.input.dtype.size],
+        }
+        arguments = product.arguments() | {"jobs": product.jobs}
+        arguments |= {name: ks.Pointer(name, "uint4" if name == "panels" else "int") for name in packing.packed}
+        items = tiling.work_groups * tiling.threads
+        launch = threads_launch("tensor_core.cl", items, constants, arguments, tiling.threads)
+        return packing + ks.Plan([launch], tables=product.tables())
 
-        constants = params.weights_constants() | product.weights_constants() | shared | {"RUN_WIDTH": tiling.width}
-        arguments = params.weights_arguments() | product.weights_arguments() | pointers
-        arguments["panels"] = ks.Pointer("panels", "uint")
-        source, words = "tensor_core_weights.cl", product.packed_weights * 4 // product.chunk_channels
-        packing = [threads_launch(source, words, constants, arguments)]
-        if has_zero_points:
-            packing.append(threads_launch(source, features, constants, arguments, entry="tensor_core_corrections"))
-        packed = {"panels": product.packed_weights * size * most_passes(params), **for_zero_points}
-        return ks.Plan([launch], tables=product.tables(), packing=packing, packed=packed)
+
+def _packing(params: ks.ConvParams, tiling: WarpTiling) -> ks.Plan:
+    product = tiling.product
+    packed = {"panels": product.packed_weights * params.input.dtype.size * most_passes(params)}
+    items = {"tensor_core_weights": product.packed_weights * 4 // product.chunk_channels}
+    if most_passes(params) > 1:
+        items["tensor_core_corrections"] = product.panels * product.block_features
+        packed |= {"corrections": 4 * items["tensor_core_corrections"], "passes": 4}
+    constants = params.weights_constants() | product.weights_constants() | _form_constants(params)
+    constants["RUN_WIDTH"] = tiling.width
+    arguments = params.weights_arguments() | product.weights_arguments()
+    arguments |= {name: ks.Pointer(name, "uint" if name == "panels" else "int") for name in packed}
+    source = "tensor_core_weights.cl"
+    launches = [threads_launch(source, count, constants, arguments, entry=entry) for entry, count in items.items()]
+    return ks.Plan([], packing=launches, packed=packed)
+
+
+def _form_constants(params: ks.ConvParams) -> dict[str, ks.Constant]:
+    sums = "s32" if params.is_integer else "f32"
+    return {
+        "PARTS": parts(params),
+        "MOST_PASSES": most_passes(params),
+        "WARP_PRODUCT": f'"m16n8k{2 * chunk_channels(params)}.row.col.{sums}.{_operand_types(params)}.{sums}"',
+        "WARP_GROUPS": False,
+    }
 
 
 def _operand_types(params: ks.ConvParams) -> str:
@@ -110,11 +124,6 @@ def _operand_types(params: ks.ConvParams) -> str:
         )
         return ".".join("u8" if is_unsigned else "s8" for is_unsigned in are_unsigned)
     return "bf16.bf16" if parts(params) > 1 else "f16.f16"
-
-
-def _warp_product(params: ks.ConvParams) -> str:
-    sums = "s32" if params.is_integer else "f32"
-    return f'"m16n8k{2 * chunk_channels(params)}.row.col.{sums}.{_operand_types(params)}.{sums}"'
 
 
 def _group_product(params: ks.ConvParams, column_tiles: int) -> dict[str, ks.Constant]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -248,7 +249,7 @@ class TensorDesc:
         packed_layout = Layout.BYXF if self.layout is Layout.BYXF_AF32 else self.layout
         return self.pitches != TensorDesc.dense(self.dtype, self.shape, packed_layout).pitches
 
-    @property
+    @functools.cached_property
     def unit_axis(self) -> int | None:
         """The axis, features or x, along which elements are adjacent in memory."""
         if self.layout.feature_block > 1:
@@ -258,7 +259,7 @@ class TensorDesc:
         axes = [1] if self.layout.value.partition("_")[0].endswith("f") else [self.rank - 1, min(1, self.rank - 1)]
         return next((axis for axis in axes if self.pitches[axis] == 1), None)
 
-    @property
+    @functools.cached_property
     def alignment(self) -> int:
         """The bytes that each row along the unit axis starts at a multiple of, if the buffer is aligned."""
         is_blocked = self.layout.feature_block > 1

@@ -21,8 +21,8 @@
 #define await_products(pending)
 #define pinned(sum) (sum)
 
-INLINE void copy_async(local uint4* to, global const void* from, bool is_zeros) {
-    *to = is_zeros ? 0 : *(global const uint4*)from;
+INLINE void copy_async(local void* to, global const void* from, const int bytes, bool is_zeros) {
+    for (int i = 0; i < bytes / 4; i++) ((local uint*)to)[i] = is_zeros ? 0 : ((global const uint*)from)[i];
 }
 
 typedef ulong Signal;

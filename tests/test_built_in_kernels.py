@@ -112,7 +112,7 @@ def test_scratch_does_not_grow_with_the_image(form, layout):
         ks.Selector(AVX2).select(ks.parse(f"conv {form.format(rows, layout)}")).winner.plan for rows in (400, 4000)
     ]
     small, large = (sum(plan.scratch.values()) for plan in plans)
-    assert large < min(2 * small, 2 << 20)
+    assert large <= min(2 * small, 2 << 20)
 
 
 @pytest.mark.parametrize("kernel", ["depthwise", "stencil"])

@@ -36,10 +36,9 @@ def test_devices_and_kernels(run):
 
 def test_no_device_comes_with_a_diagnosis():
     environment = os.environ | {"ONEAPI_DEVICE_SELECTOR": "level_zero:cpu"}
-    done = subprocess.run(
-        [sys.executable, "-m", "selector_core.cli", "devices"], env=environment, capture_output=True, text=True
-    )
-    assert (done.returncode, "ONEAPI_DEVICE_SELECTOR" in done.stderr) == (1, True)
+    code = "import sys; sys.modules['pyopencl'] = None; from selector_core.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "devices"], env=environment, capture_output=True, text=True)
+    assert (done.returncode, "ONEAPI_DEVICE_SELECTOR" in done.stderr, "pyopencl" in done.stderr) == (1, True, True)
 
 
 def test_explain(run):

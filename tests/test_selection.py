@@ -78,7 +78,7 @@ def test_int8_depthwise_on_af32_is_chosen_ahead_of_the_reference():
 
 
 def test_a_device_without_float64_is_refused_with_each_kernels_reason():
-    assert ks.Selector(GPU).select(ks.parse(PROBLEM)).chosen == "reference"
+    assert ks.Selector(GPU).select(ks.parse(PROBLEM)).chosen == "depthwise_gpu"
     with pytest.raises(
         ks.UnsupportedError, match=r"(?s)direct: lacks a device with cpu.*reference: lacks a device with fp64"
     ):

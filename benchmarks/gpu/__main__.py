@@ -1,4 +1,4 @@
-"""Times the layers at large batches beside cuDNN, and ResNet-50's convolutions as a chain, and prints Markdown tables."""
+"""Times the layers at large batches beside cuDNN, and ResNet-50's convolutions as a chain. Prints Markdown."""
 
 import statistics
 from collections.abc import Sequence

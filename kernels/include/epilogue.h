@@ -16,8 +16,8 @@ INLINE void load_bias(const Args* args, Run run, Terms* terms) {
 #if HAS_BIAS
     if (HAS_INTEGER_BIAS(args)) {
         terms->integer_bias = read_ints(args->bias, run);
-        terms->lowest_sum = INT_MIN - min(terms->integer_bias, 0);
-        terms->highest_sum = INT_MAX - max(terms->integer_bias, 0);
+        terms->lowest_sum = INT_MIN - min(terms->integer_bias, (vint)0);
+        terms->highest_sum = INT_MAX - max(terms->integer_bias, (vint)0);
     } else {
         terms->bias = read_reals(args->bias, run);
     }

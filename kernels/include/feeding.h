@@ -9,8 +9,8 @@
 #define WARP_PIXELS (PATCH_PIXELS / PATCH_WARPS)  // each has its own part of the patch
 #define LANE_PIXELS ((WARP_PIXELS + 31) / 32)
 // float32 is split once it has arrived, and meanwhile later slabs are copied. All else is ready as it arrives.
-#define SLABS_UNSPLIT (PARTS == 1 || !COPIES_PIECES ? 0 : PATCH_SLOTS > 4 ? 2 : PATCH_SLOTS - 2)
-#define PATCH_SIGNALS (PATCH_WARPS * (PARTS == 1 && COPIES_PIECES ? 33 : 1))
+#define SLABS_UNSPLIT (PARTS == 1 || !COPY_BYTES ? 0 : PATCH_SLOTS > 4 ? 2 : PATCH_SLOTS - 2)
+#define PATCH_SIGNALS (PATCH_WARPS * (PARTS == 1 && COPY_BYTES ? 33 : 1))
 
 // Data moves in pieces of 16 bytes.
 #define PIECE_CHANNELS (16 / (int)sizeof(STORED))
@@ -74,7 +74,7 @@ INLINE uint4 gather_piece(const Args* args, int source, uint channel, int count)
 #define FOR_EACH_LANE_PIXEL(i) \
     UNROLL for (uint i = 0; i < LANE_PIXELS; i++) if (32 * i + 32 <= WARP_PIXELS || 32 * i + LANE < WARP_PIXELS)
 
-// `count` of the bundle's channels are left from `channel` on.
+// Neighbouring work-items take neighbouring pixels. `count` of the bundle's channels are left from `channel` on.
 INLINE void gather_slab(const Args* args, const int* sources, uint channel, int count, local uint4* patch) {
     UNROLL_GATHERING for (int piece = 0; piece < SLAB_PIECES; piece++) {
         uint4 pieces[LANE_PIXELS];
@@ -84,20 +84,30 @@ INLINE void gather_slab(const Args* args, const int* sources, uint channel, int 
     }
 }
 
-// Neighbouring work-items take the pieces of one pixel.
+// Neighbouring work-items take the parts of one pixel: as many bytes as one copy can move, or else a piece.
+#define PART_BYTES (COPY_BYTES ? COPY_BYTES : 16)
+#define PIXEL_PARTS (16 * SLAB_PIECES / PART_BYTES)
+#define PARTS_AT_ONCE (PIXEL_PARTS < 32 ? PIXEL_PARTS : 32)
+
+INLINE void start_part(const Args* args, int source, uint channel, int count, local uchar* to) {
+    global const STORED* from = (global const STORED*)args->input.data + (int)FEATURE_POSITION(args->input, channel);
+    if (!COPY_BYTES) *(local uint4*)to = gather_piece(args, source, channel, count);
+    else if (!HAS_ZERO_POINTS || source != NOWHERE) copy_async(to, from + source, PART_BYTES, source == NOWHERE | count <= 0);
+    else UNROLL for (int i = 0; i < COPY_BYTES / 4; i++) ((local uint*)to)[i] = (input_zero_point(args) & 0xFF) * 0x01010101u;
+}
+
 INLINE void start_slab(const Args* args, const int* sources, uint channel, int count, local uint4* patch) {
-    const uint together = 32 / SLAB_PIECES, first = LANE / SLAB_PIECES, piece = LANE % SLAB_PIECES;
-    global const STORED* input = (global const STORED*)args->input.data;
-    input += (int)FEATURE_POSITION(args->input, channel + piece * PIECE_CHANNELS);
-    UNROLL for (uint i = 0; i < LANE_PIXELS; i++) {
-        const uint pixels = WARP_PIXELS - 32 * i < 32 ? WARP_PIXELS - 32 * i : 32;
-        UNROLL for (uint done = 0; done < 32; done += together) {
-            if (done >= pixels) continue;
-            const int source = from_lane(sources[i], done + first);
-            local uint4* to = patch + (32 * i + done + first) * PIXEL_PIECES + piece;
-            if (first >= together || (done + together > pixels && done + first >= pixels)) continue;
-            if (HAS_ZERO_POINTS && source == NOWHERE) *to = (input_zero_point(args) & 0xFF) * 0x01010101u;
-            else copy_async(to, input + source, source == NOWHERE | count <= (int)piece * PIECE_CHANNELS);
+    const uint together = 32 / PARTS_AT_ONCE, first = LANE / PARTS_AT_ONCE;
+    NO_UNROLL for (uint parts_done = 0; parts_done < PIXEL_PARTS; parts_done += 32) {
+        const uint part = parts_done + LANE % PARTS_AT_ONCE, skipped = part * (PART_BYTES / sizeof(STORED));
+        UNROLL for (uint i = 0; i < LANE_PIXELS; i++) {
+            const uint pixels = WARP_PIXELS - 32 * i < 32 ? WARP_PIXELS - 32 * i : 32;
+            _Pragma("unroll 8") for (uint done = 0; done < pixels; done += together) {
+                const int source = from_lane(sources[i], done + first);
+                if (first >= together || done + first >= pixels || part >= PIXEL_PARTS) continue;
+                local uchar* pixel = (local uchar*)(patch + (32 * i + done + first) * PIXEL_PIECES);
+                start_part(args, source, channel + skipped, count - skipped, pixel + part * PART_BYTES);
+            }
         }
     }
 }
@@ -113,7 +123,7 @@ INLINE void deliver_slab(local Rings* rings, uint slot, uint first_pixel) {
             chunk[0] = parts.even, chunk[1] = parts.odd;
         }
     }
-    if (PARTS == 1 && COPIES_PIECES) signal_after_copies(&rings->of_patches[slot].filled);
+    if (PARTS == 1 && COPY_BYTES) signal_after_copies(&rings->of_patches[slot].filled);
     signal_as_warp(&rings->of_patches[slot].filled);
 }
 
@@ -129,7 +139,7 @@ INLINE void feed_patches(const Args* args, uint warp, local Rings* rings) {
             const uint slot = count % PATCH_SLOTS, channel = job.bundle * (uint)args->bundle_inputs + within;
             local uint4* patch = rings->patches[slot] + first_pixel * PIXEL_PIECES;
             await_signal(&rings->of_patches[slot].emptied, count / PATCH_SLOTS - 1);
-            if (COPIES_PIECES) start_slab(args, sources, channel, args->bundle_inputs - within, patch);
+            if (TAKES_PIXELS_APART) start_slab(args, sources, channel, args->bundle_inputs - within, patch);
             else gather_slab(args, sources, channel, args->bundle_inputs - within, patch);
             within += SLAB_PIECES * PIECE_CHANNELS;
             if (within >= args->bundle_inputs) within = 0;  // for the next pass

@@ -167,7 +167,7 @@ INLINE void write_ints(Tensor t, Run run, vint value) {
 // Rounds to even and saturates to the tensor's type. As an integer, NaN is 0.
 INLINE void write_reals(Tensor t, Run run, vreal value) {
     if (HAS_TYPE(t, I32)) {
-        write_ints(t, run, SATURATE(int, rint(value)));
+        write_ints(t, run, SATURATE(int, where(value == value, rint(value), (vreal)0)));  // NVIDIA keeps a double's NaN
     } else if (HOLDS_INTEGERS(t)) {
         const vreal limit = 256;
         value = where(value < -limit, -limit, where(value > limit, limit, where(value == value, value, (vreal)0)));

@@ -3,18 +3,18 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 import selector_core as ks
 
-from . import in_3d
+from . import even_part, in_3d
 from .patch import Patch, box_space, patch_axes
 from .threads import index_refusal, places, reciprocal
 
-_MOST_PHASES = 64
+_MOST_PHASES, _MOST_ROWS = 64, 2048
 _PIXEL_MULTIPLE = 24  # three warps share a patch
 _NOWHERE = 2**30, 0, 0, 0  # past any batch
 
@@ -31,26 +31,38 @@ def bundle_sizes(params: ks.ConvParams, outputs: tuple[int, ...]) -> list[int]:
     return sorted({next(size for size in range(limit, 0, -1) if params.groups % size == 0) for limit in most})
 
 
-@functools.lru_cache(maxsize=1024)
-def best_box(params: ks.ConvParams, rows: int, most_pixels: int) -> tuple[tuple[int, ...], int] | None:
-    """The (b, z, y, x) of up to `rows` pixels that wastes least, and its patch's pixels; None if no patch is so small."""
-    batch, *space = box_space(params)
-    line_cost = 1 if params.input.unit_axis == params.output.unit_axis == 1 else 8  # short lines waste cache lines
+class _Boxes:
+    """The boxes that divide a problem's axes evenly."""
 
-    def sizes(axis: int) -> Iterator[tuple[int, int]]:
-        """Those that divide the axis evenly, each with its patch's size."""
-        for size in sorted({ks.ceil_div(space[axis], ks.ceil_div(space[axis], n)) for n in range(1, rows + 1)}):
-            yield size, patch_axes(params, (size,) * 3)[axis].size
+    def __init__(self, params: ks.ConvParams) -> None:
+        self._batch, *self._space = box_space(params)
+        # Short lines waste cache lines, unless each pixel fills those by itself.
+        self._line_cost = 1 if params.input.unit_axis == params.output.unit_axis == 1 else 8
+        along = []
+        for axis, total in enumerate(self._space):
+            sizes = {even_part(total, most) for most in range(1, min(total, _MOST_ROWS) + 1)}
+            along.append([(size, patch_axes(params, (size,) * 3)[axis].size) for size in sorted(sizes)])
+        # (z, y, x), and the patch's size along those.
+        pairs = np.array([shape for shape in itertools.product(*along) if math.prod(n for n, _ in shape) <= _MOST_ROWS])
+        self._shapes, self._patches = pairs[..., 0], pairs[..., 1].astype(float)
+        self._counts = (-(-np.array(self._space) // self._shapes)).prod(axis=1, dtype=float)
+        self.best = functools.cache(self._best)
 
-    options = []
-    for (z, depth), (y, height), (x, width) in itertools.product(*map(sizes, range(3))):
-        if images := min(batch, rows // (z * y * x), most_pixels // (depth * height * width)):
-            box = ks.ceil_div(batch, ks.ceil_div(batch, images)), z, y, x
-            lines, count = box[0] * depth * height, math.prod(map(ks.ceil_div, (batch, *space), box))
-            # Eight rows are read together, and only those of one line are sure to lie in different banks.
-            cost = rows * (4 + 0.2 * (x % 8 > 0)) + lines * (width + line_cost)
-            options.append((count * cost, box, lines * width))
-    return min(options)[1:] if options else None
+    def _best(self, rows: int, most_pixels: int) -> tuple[tuple[int, ...], int] | None:
+        """The (b, z, y, x) of up to `rows` pixels that wastes least, and its patch's pixels; None if none fits."""
+        pixels = self._patches.prod(axis=1)
+        most_images = np.minimum(np.minimum(rows // self._shapes.prod(axis=1), most_pixels // pixels), self._batch)
+        along_batch = np.ceil(self._batch / np.maximum(most_images, 1))
+        images = np.ceil(self._batch / along_batch)
+        # Eight rows are read together, and only those of one line are sure to lie in different banks.
+        costs = rows * (4 + 0.2 * (self._shapes[:, 2] % 8 > 0))
+        costs += images * pixels * (1 + self._line_cost / self._patches[:, 2])
+        best = np.where(most_images > 0, along_batch * self._counts * costs, np.inf).argmin()
+        box = int(images[best]), *map(int, self._shapes[best])
+        return (box, int(images[best] * pixels[best])) if most_images[best] else None
+
+
+_boxes_of = functools.lru_cache(maxsize=16)(_Boxes)
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,7 @@ class Product:
 
     @functools.cached_property
     def _box(self) -> tuple[tuple[int, ...], int] | None:
-        return best_box(self.params, self.rows, self.most_pixels // _PIXEL_MULTIPLE * _PIXEL_MULTIPLE)
+        return _boxes_of(self.params).best(self.rows, self.most_pixels // _PIXEL_MULTIPLE * _PIXEL_MULTIPLE)
 
     @property
     def fits(self) -> bool:
@@ -111,7 +123,7 @@ class Product:
     def phases(self) -> int:
         return math.prod(self.params.stride) if self.params.transposed else 1
 
-    @property
+    @functools.cached_property
     def entries(self) -> int:
         return ks.round_up(phase_taps(self.params) * self.slab_chunks, self.entry_multiple)
 
@@ -119,7 +131,7 @@ class Product:
     def panels(self) -> int:
         return self.bundles * self.phases * self.blocks
 
-    @property
+    @functools.cached_property
     def jobs(self) -> int:
         return math.prod(map(ks.ceil_div, box_space(self.params), self.box)) * self.panels
 
@@ -146,13 +158,13 @@ class Product:
         sizes = {"bundles": self.bundles, "bundle_outputs": self.outputs, "blocks": self.blocks, "slabs": self.slabs}
         return {**sizes, "taps": ks.Pointer("taps", "int")}
 
-    def constants(self, width: int) -> dict[str, ks.Constant]:
+    def constants(self, width: int, splits_floats: bool = False) -> dict[str, ks.Constant]:
         return {
             **self.params.constants(width),
             **self.weights_constants(),
             "PATCH_PIXELS": self.patch_pixels,
             "ALIGNED_RUNS": self.outputs % width == 0,
-            "DOUBTS_NON_FINITE": self.has_fillers and not self.params.is_integer,
+            "DOUBTS_NON_FINITE": (self.has_fillers or splits_floats) and not self.params.is_integer,
         }
 
     def arguments(self) -> dict[str, ks.Argument]:
@@ -173,7 +185,7 @@ class Product:
         patch, count = Patch(self.params, self.box, self.pixel_units), phase_taps(self.params)
         phases, taps = zip(*patch.phases(), strict=True)
         # A filler has any offset in the patch, as its weights are zeros.
-        offsets, ranks = np.moveaxis([real + [(0, -1)] * (count - len(real)) for real in taps], -1, 0)
+        offsets, ranks = np.transpose([real + [(0, -1)] * (count - len(real)) for real in taps], (2, 0, 1))
         entries = (offsets[..., None] + np.arange(self.slab_chunks) * self.chunk_units).reshape(self.phases, -1)
         box_pixels = _grid(*map(np.arange, self.box))
         steps = [1, *(axis.pixel_step for axis in patch.axes)] * np.array(patch.pitches)

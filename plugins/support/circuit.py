@@ -63,7 +63,8 @@ def real_dft(circuit: Circuit, values: Sequence[Value]) -> list[tuple[Value, Val
     turns = np.exp(-2j * np.pi * np.arange(count) / count)
     if count % 2:
         rows = [turns[np.arange(count) * k % count] for k in range(count // 2 + 1)]
-        return [tuple(circuit.sum(map(Value.times, values, part)) for part in (row.real, row.imag)) for row in rows]
+        parts = [[circuit.sum(map(Value.times, values, part)) for part in (row.real, row.imag)] for row in rows]
+        return [(real, imaginary) for real, imaginary in parts]
     even, odd = real_dft(circuit, values[::2]), real_dft(circuit, values[1::2])
     spectrum = {}
     for k, ((even_real, even_imaginary), (a, b)) in enumerate(zip(even, odd, strict=True)):

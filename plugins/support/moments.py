@@ -16,7 +16,8 @@ def sums_plan(params: ks.ConvBnParams, width: int, block_pixels: int) -> tuple[k
         "sums": (buffer == "sums") * pixels * pitch * real.size,
         "moments": 3 * ks.ceil_div(pixels, block_pixels) * pitch * real.size,
     }
-    arguments = params.arguments() | {
+    arguments = params.arguments()
+    arguments |= {
         "sums": ks.Operand(buffer, by_pixel),
         "moments": ks.Pointer("moments", "VECTOR(REAL)"),
         "block_pixels": block_pixels,

@@ -55,5 +55,10 @@ def busy_seconds(device: ks.DeviceInfo, instructions: float, threads: int, nbyte
 
 
 def overlapped(device: ks.DeviceInfo, computing_seconds: float, nbytes: float) -> float:
-    """A GPU computes while it waits for memory, so the longer of the two counts most."""
-    return ks.estimate_seconds(device, 0, math.hypot(computing_seconds * device.bytes_per_second, nbytes))
+    """The estimated time of a launch, on a GPU that computes while it waits for memory."""
+    return ks.estimate_seconds(device, 0, longest(computing_seconds * device.bytes_per_second, nbytes))
+
+
+def longest(*times: float) -> float:
+    """Of things that run at once, and hinder each other a little."""
+    return float(sum(each**4 for each in times) ** 0.25)

@@ -141,7 +141,7 @@ class Tiling:
         }
 
     def tables(self, params: ks.ConvParams, patch_pitches: tuple[int, ...]) -> dict[str, np.ndarray]:
-        """The pieces and their spans; and for computing outputs directly, each phase's real taps in a patch of those pieces."""
+        """The pieces and their spans; and for computing outputs directly, each phase's real taps in a patch."""
         filter_size, pieces, phases, stretches = in_3d(params.kernel_size), [], [], list[tuple[int, int]]()
         spans = []
         for phase in np.ndindex(*(axis.spread for axis in self.axes)):

@@ -5,6 +5,7 @@ import math
 import selector_core as ks
 
 from .bundles import Product, phase_taps
+from .threads import longest
 
 _CYCLES_PER_SECOND = 1.7e9
 _REGISTERS, _MOST_REGISTERS = 65536, 240  # of a multiprocessor, and of a work-item
@@ -31,12 +32,15 @@ class WarpTiling:
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
         self._params, self._device, self._variant = params, device, variant
         x, slab_chunks, row_tiles = params.input, variant["slab_chunks"], variant["row_tiles"]
-        self.threads = 32 * variant["warp_rows"] * variant["warp_columns"] + _FEEDING_THREADS
-        self.width = next(
-            n for n in (8, 4) if n * params.output.dtype.size <= 16 and 2 * variant["column_tiles"] % n == 0
-        )
+        self._multiplying_warps = variant["warp_rows"] * variant["warp_columns"]
+        self.threads = 32 * self._multiplying_warps + _FEEDING_THREADS
         self._inputs = variant["bundle_groups"] * params.group_inputs
-        self._copies_pieces = x.unit_axis == 1 and x.alignment == 16 and self._inputs * x.dtype.size % 16 == 0
+        # A run is 16 bytes if it can be stored in one go. If not, neighbouring lanes should have neighbouring features.
+        whole = math.gcd(variant["bundle_groups"] * params.group_outputs, 2 * variant["column_tiles"])
+        self.width = max(math.gcd(whole, params.output.alignment // params.output.dtype.size, 8), 2)
+        self._takes_pixels_apart = x.unit_axis == 1 and self._inputs * x.dtype.size >= 16
+        copy_bytes = math.gcd(x.alignment, self._inputs * x.dtype.size) * self._takes_pixels_apart
+        self._copy_bytes = copy_bytes if copy_bytes >= 4 else 0
         slabs = ks.ceil_div(self._inputs, slab_chunks * chunk_channels(params))
         steps = ks.ceil_div(phase_taps(params) * slab_chunks, 2)
         self._is_long = parts(params) > 1 and slabs * steps > _RUN_STEPS
@@ -97,39 +101,70 @@ class WarpTiling:
             "FEEDING_REGISTERS": self._feeding_registers * is_uneven,
             "MULTIPLYING_REGISTERS": self._multiplying_registers * is_uneven,
             "PIXEL_PIECES": self._pixel_bytes // 16,
-            "COPIES_PIECES": self._copies_pieces,
+            "COPY_BYTES": self._copy_bytes,
+            "TAKES_PIXELS_APART": self._takes_pixels_apart,
             "GATHERED_CHANNELS": min(self._inputs, 16 // self._params.input.dtype.size),
             "UNROLL_GATHERING": "UNROLL" if self.product.patch_pixels * self._pixel_bytes < 20 << 10 else "NO_UNROLL",
-        } | ({"DOUBTS_NON_FINITE": True} if parts(self._params) > 1 else {})
+        }
 
     def seconds(self) -> float:
-        product, count, warps = self.product, parts(self._params), (self.threads - _FEEDING_THREADS) // 32
-        rows, columns, in_groups = (self._variant[name] for name in ("row_tiles", "column_tiles", "warp_groups"))
-        steps, products = self._batches * self._batch_steps, 2 * count - 1
-        rounds = ks.ceil_div(product.jobs, self.work_groups)
+        """The numbers are those of the instructions, or else fitted to timings on an H100."""
+        rounds = ks.ceil_div(self.product.jobs, self.work_groups)
         together = ks.ceil_div(self.work_groups, self._device.compute_units)
-        # For one job, the cycles of each part of a multiprocessor, and of each kind of warp.
-        multiplying = warps * steps * rows * columns * products * (1 if in_groups else 1.5)
-        loading = warps * steps * (4 * count * rows + products * columns * (rows / 2 if in_groups else 2))
-        pieces = product.slabs * product.patch_pixels * product.slab_chunks * count
-        weights_bytes = self._batches * self._batch_bytes / (rounds if self._variant["keeps_weights"] else 1)
-        fetching = (16 * pieces + weights_bytes) / 32
-        finishing = 500 + rows * (100 + columns * (30 + 60 * self._params.is_integer))
-        of_multiplier = multiplying * 4 / warps + 200 * self._batches + finishing
-        of_feeder = (
-            pieces * ((0.15 if self._copies_pieces else 0.8) + (count - 1) * 0.7) + 0.5 * product.patch_pixels + 400
+        multiplying, of_warp = self._multiplying_cycles(rounds)
+        writing, writing_of_warp = self._writing_cycles()
+        # A work-group's warps all write at about the same time, so only other work-groups multiply meanwhile.
+        alone = longest(multiplying, of_warp) + longest(writing, writing_of_warp)
+        job = longest(alone + (together - 1) * 0.68 * (multiplying + writing), self._feeding_cycles(together))
+        return (rounds * job + 6700 + 1.2 * self._slab_pieces * together) / _CYCLES_PER_SECOND
+
+    @property
+    def _slab_pieces(self) -> int:
+        return self.product.patch_pixels * self.product.slab_chunks * parts(self._params)
+
+    def _multiplying_cycles(self, rounds: int) -> tuple[float, float]:
+        """For one job: of the multiprocessor's busiest part, and of one warp's instructions in turn."""
+        count, warps, steps = parts(self._params), self._multiplying_warps, self._batches * self._batch_steps
+        rows, columns, in_groups = (self._variant[name] for name in ("row_tiles", "column_tiles", "warp_groups"))
+        products = 2 * count - 1
+        multiplying = warps * steps * rows * columns * products * (0.66 if in_groups else 1.5)
+        # Rows that are not neighbours in the patch meet in the same banks.
+        conflicts = (
+            1
+            + 0.1 * (self.product.box[3] % 8 > 0)
+            + 0.6 * (self._params.stride[-1] > 1) * (not self._params.transposed)
         )
-        of_feeder += product.slabs * 1200 / (self._slots()[1] - 1 if self._copies_pieces else 1)
-        shared = [multiplying + 0.3 * finishing, loading + 0.25 * fetching, fetching, warps * finishing / 12]
-        limits = [*(together * cycles for cycles in shared), of_multiplier, of_feeder]
-        return (
-            rounds * sum(cycles**3 for cycles in limits) ** (1 / 3) + 4000 + pieces / product.slabs / 2
-        ) / _CYCLES_PER_SECOND
+        loading = 5.3 * count * rows * conflicts + products * columns * (rows * 0.6 if in_groups else 2)
+        weights_bytes = self._batches * self._batch_bytes / (rounds if self._variant["keeps_weights"] else 1)
+        fetching = (29 * self.product.slabs * self._slab_pieces + weights_bytes) / 68
+        of_warp = steps * (50 + rows * products * (9 + 1.8 * columns)) + 260 * self._batches
+        return longest(multiplying, warps * steps * loading, fetching), of_warp
+
+    def _writing_cycles(self) -> tuple[float, float]:
+        """The same for its results."""
+        product, output = self.product, self._params.output
+        rows, columns = self._variant["row_tiles"], self._variant["column_tiles"]
+        nbytes = math.prod(product.box) * product.outputs / product.blocks * output.dtype.size
+        instructions = rows * (20 + columns * (70 + 24 * self._params.is_integer))
+        scattering = 3 if output.unit_axis != 1 or product.outputs % 2 else 1 + (self.width * output.dtype.size < 8)
+        return scattering * (nbytes / 26 + self._multiplying_warps * instructions / 4), 110 + instructions
+
+    def _feeding_cycles(self, together: int) -> float:
+        product, piece_channels = self.product, 16 // self._params.input.dtype.size
+        # The instructions that a slab takes, each with a warp's parts of some pixels.
+        pixel_parts = product.slab_chunks * parts(self._params) * 16 // (self._copy_bytes or 16)
+        rounds = product.patch_pixels * pixel_parts / 32
+        if self._takes_pixels_apart:
+            rounds = product.patch_pixels * ks.ceil_div(pixel_parts, 32) / max(32 // pixel_parts, 1)
+        moving = rounds * (22 if self._copy_bytes else 20 * (min(self._inputs, piece_channels) + 0.75))
+        splitting = (parts(self._params) - 1) * 1.4 * self._slab_pieces
+        waiting = 650 / (self._slots()[1] - 1) if self._copy_bytes else 100
+        return product.slabs * ((moving + splitting) * together**0.2 + waiting) + 0.11 * product.patch_pixels + 40
 
     def _registers(self) -> tuple[int, int]:
         """Of a work-item that feeds, and of one that multiplies. Warp groups can hand theirs to each other."""
         even = self._even_registers
-        feeding = 56 if self._copies_pieces else 80
+        feeding = 56 if self._copy_bytes else 80
         if not self._variant["warp_groups"] or even <= feeding or even == _MOST_REGISTERS:
             return even, even
         spare = (even - feeding) * _FEEDING_THREADS // (self.threads - _FEEDING_THREADS) // 8 * 8

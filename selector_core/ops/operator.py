@@ -67,6 +67,8 @@ class Operator:
             return prepared(inputs)
 
         placed, prepared = self._look_up(inputs, out)
+        if prepared.report.candidates:
+            prepared.report.winner  # noqa: B018 - raises with each kernel's reason if there is none
         if out is not None and (aliases := operands.overlapping(placed, "output")):
             return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
         try:

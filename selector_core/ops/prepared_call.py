@@ -59,8 +59,6 @@ class PreparedCall:
             self._executable.run(buffers)
             if not device.shares_host_memory:
                 self._note_launches(arrays, results)
-        elif self.report.candidates:
-            self.report.winner  # noqa: B018 - raises with each kernel's reason
         return results
 
     def _note_launches(self, arrays: Mapping[str, Any], results: Mapping[str, Any]) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+from typing import Any
 
 import numpy as np
 
 _ALIGNMENT = 128
 
 
-def address_of(array: np.ndarray) -> int:
+def address_of(array: Any) -> int:
     """Three times as quick as `array.ctypes.data`, for a writable array without gaps."""
     return ctypes.addressof(ctypes.c_char.from_buffer(array))
 

@@ -22,16 +22,20 @@ def completed(info: DeviceInfo, device: Any) -> DeviceInfo:
     return replace(info, features=features, local_bytes=_LOCAL_KILOBYTES.get(capability, _LEAST_LOCAL_KILOBYTES) << 10)
 
 
-def amended_ptx(program: Any, device: Any) -> bytes | None:
+def amended_binary(program: Any, device: Any) -> bytes | None:
     """A program's binary is PTX. If that has comments which ask for what OpenCL C cannot, this grants them."""
     if _capability(device) < (8, 0):
         return None
-    original = ptx = bytes(program.binaries[program.devices.index(device)])
+    ptx = bytes(program.binaries[program.devices.index(device)])
+    return None if (binary := amended(ptx)) == ptx else binary
+
+
+def amended(ptx: bytes) -> bytes:
     if _SM_90A in ptx:
         ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx).replace(_SM_90A, b"")
     if directive := _DIRECTIVE.search(ptx):
         ptx = re.sub(rb"\.reqntid .*", rb"\g<0>\n" + directive[1], ptx)
-    return None if ptx == original else ptx
+    return ptx
 
 
 def _capability(device: Any) -> tuple[int, int]:

@@ -125,7 +125,7 @@ def _compile(context: cl.Context, device: cl.Device, text: str) -> cl.Program:
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
         try:
             program = cl.Program(context, text).build("-w", [device], cache_dir=False)
-            if ptx := nvidia.amended_ptx(program, device):
+            if ptx := nvidia.amended_binary(program, device):
                 program = cl.Program(context, [device], [ptx]).build()
             return program
         except cl.RuntimeError as error:
