@@ -11,7 +11,8 @@ WORK_GROUP measure(PARAMETERS) {
     const uint v = take_digit(&block, VECTORS(&args));
     if (block_size(&args, block) <= 0) return;
     start_moments(&args, block, v);
-    for (long done = 0; done < block_size(&args, block); done += PIXELS_AT_A_TIME) add_to_moments(&args, block, v, done);
+    for (long done = 0; done < block_size(&args, block); done += PIXELS_AT_A_TIME)
+        add_to_moments(&args, block, v, done);
     end_moments(&args, block, v);
 }
 

@@ -58,7 +58,8 @@ WORK_GROUP depthwise_gpu(PARAMETERS) {
     voperand sums[ROWS][SLIDE_OUTPUTS][1] = {{{0}}};
     NO_UNROLL for (int channel = 0; channel < GROUP_INPUTS; channel++)
         NO_UNROLL for (int tap = 0; tap < FILTER_DEPTH; tap++, weights += FILTER_HEIGHT * FILTER_WIDTH) {
-            const int z = source_of(first.z * args.stride.z - args.padding.z + tap * args.dilation.z, args.input.size.z);
+            const int z =
+                source_of(first.z * args.stride.z - args.padding.z + tap * args.dilation.z, args.input.size.z);
             const Axes corner = {first.b, (uint)first.f / GROUP_OUTPUTS * GROUP_INPUTS + channel, z};
             Tensor plane = moved_by(args.input, short_position(args.input, corner));
             plane.pitch.x = PIXEL_PITCH;

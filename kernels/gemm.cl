@@ -56,7 +56,8 @@ WORK_GROUP gemm(PARAMETERS) {
                 accum channels[WIDTH];
                 STORE(patch[windows[row] + offsets[entry]], channels);
                 UNROLL for (int c = 0; c < WIDTH; c++) UNROLL for (int run = 0; run < RUNS; run++)
-                    share.sums[row][run] = multiply_add((vaccum)channels[c], weights[(c * RUNS + run) * COLUMNS], share.sums[row][run]);
+                    share.sums[row][run] =
+                        multiply_add((vaccum)channels[c], weights[(c * RUNS + run) * COLUMNS], share.sums[row][run]);
             }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

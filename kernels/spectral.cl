@@ -24,7 +24,8 @@ typedef struct {
 INLINE void measure_columns(global const vreal* column, int rows, global vreal* largest, global vreal* reached) {
     vreal of_column = *largest, of_windows = INFINITY;
     UNROLL for (int y = 0; y < PIXELS_Y; y++) of_column = larger(of_column, fabs(column[y * ROW_VECTORS]));
-    NO_UNROLL for (int first = 0; first < rows; first += ROWS_JUDGED_TOGETHER, column += ROWS_JUDGED_TOGETHER * ROW_VECTORS) {
+    NO_UNROLL for (int first = 0; first < rows;
+                   first += ROWS_JUDGED_TOGETHER, column += ROWS_JUDGED_TOGETHER * ROW_VECTORS) {
         const int last = min(rows - first, ROWS_JUDGED_TOGETHER) - 1;
         vreal shared = 0;
         UNROLL for (int y = 0; y <= TAPS_Y - ROWS_JUDGED_TOGETHER; y++)

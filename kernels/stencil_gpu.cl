@@ -1,9 +1,9 @@
 // Image filters and channels-first depthwise convolution on a GPU, from tiles in local memory.
 //
-// A work-item computes SLIDE_OUTPUTS rows of one vector of pixels, for FEATURES features of a group. THREADS_X x THREADS_Y of
-// them share a tile of one plane, and a work-group has PLANES tiles, each [PATCH_ROWS][PATCH_VECTORS]. A tile's rows
-// start LEAD pixels early, at a multiple of WIDTH, so that whole vectors can be copied. The weights are in `lines`,
-// as pack_lines.cl leaves them.
+// A work-item computes SLIDE_OUTPUTS rows of one vector of pixels, for FEATURES features of a group. THREADS_X x
+// THREADS_Y of them share a tile of one plane, and a work-group has PLANES tiles, each [PATCH_ROWS][PATCH_VECTORS]. A
+// tile's rows start LEAD pixels early, at a multiple of WIDTH, so that whole vectors can be copied. The weights are in
+// `lines`, as pack_lines.cl leaves them.
 #include "placing.h"
 #include "slide.h"
 #include "ranks.h"
@@ -35,7 +35,8 @@ INLINE void stage_tile(const Args* args, Axes corner, uint own, local voperand* 
         } else {
             UNROLL for (int lane = 0; lane < WIDTH; lane++) {
                 const int source = source_of(x + lane, size.x);
-                if (has_row & (uint)source < (uint)size.x) lanes[lane] = read_input(&row, element_at((Axes){.x = source})).s0;
+                if (has_row & (uint)source < (uint)size.x)
+                    lanes[lane] = read_input(&row, element_at((Axes){.x = source})).s0;
             }
         }
         if (done + own == i) patch[i] = CONVERT(OPERAND, LOAD(lanes));
@@ -43,8 +44,8 @@ INLINE void stage_tile(const Args* args, Axes corner, uint own, local voperand* 
 }
 
 // The columns of the filter that start in one vector of a window, from its pixel `begin` to `end`.
-INLINE void convolve_columns(local const voperand* window, global const OPERAND* weights, const int begin, const int end,
-                             voperand sums[SLIDE_OUTPUTS][SLIDE_VECTORS]) {
+INLINE void convolve_columns(local const voperand* window, global const OPERAND* weights, const int begin,
+                             const int end, voperand sums[SLIDE_OUTPUTS][SLIDE_VECTORS]) {
     UNROLL for (int position = 0; position < SLIDE_SPAN; position++) {
         OPERAND pixels[(STRIDE_X + 1) * WIDTH];
         UNROLL for (int i = 0; i <= STRIDE_X; i++) STORE(window[position * PATCH_VECTORS + i], pixels + i * WIDTH);
@@ -59,11 +60,13 @@ INLINE void convolve_columns(local const voperand* window, global const OPERAND*
 WORK_GROUP stencil_gpu(PARAMETERS) {
     const Args args = ARGS;
     local voperand patches[PLANES * PATCH_ROWS * PATCH_VECTORS + 2];
-    const uint own = (uint)get_local_id(0) % TILE_THREADS, plane = PLANES > 1 ? (uint)get_local_id(0) / TILE_THREADS : 0;
+    const uint own = (uint)get_local_id(0) % TILE_THREADS;
+    const uint plane = PLANES > 1 ? (uint)get_local_id(0) / TILE_THREADS : 0;
     Axes first = place_at(&args, (uint)get_group_id(0) * PLANES + plane, GROUP_OUTPUTS > FEATURES);
     first.f = (uint)first.f * FEATURES;
     first.y = (uint)first.y * (THREADS_Y * SLIDE_OUTPUTS), first.x = (uint)first.x * (THREADS_X * WIDTH);
-    Axes corner = {first.b, (uint)first.f / GROUP_OUTPUTS * GROUP_INPUTS, 0, (int)first.y * SLIDE_STRIDE - (int)args.padding.y,
+    Axes corner = {first.b, (uint)first.f / GROUP_OUTPUTS * GROUP_INPUTS, 0,
+                   (int)first.y * SLIDE_STRIDE - (int)args.padding.y,
                    (int)first.x * STRIDE_X - (int)args.padding.x - LEAD};
     const uint row = own / THREADS_X * SLIDE_OUTPUTS, vector = own % THREADS_X;
     local voperand* patch = patches + plane * PATCH_ROWS * PATCH_VECTORS;
@@ -81,7 +84,8 @@ WORK_GROUP stencil_gpu(PARAMETERS) {
             NO_UNROLL for (int i = LEAD > 0; i < FILTER_END / WIDTH; i++)
                 convolve_columns(window + i, weights + i * WIDTH, 0, WIDTH, sums);
             if (LEAD == 0 || FILTER_END > WIDTH)
-                convolve_columns(window + FILTER_END / WIDTH, weights + FILTER_END / WIDTH * WIDTH, 0, FILTER_END % WIDTH, sums);
+                convolve_columns(window + FILTER_END / WIDTH, weights + FILTER_END / WIDTH * WIDTH, 0,
+                                 FILTER_END % WIDTH, sums);
         }
 
     first.y = (uint)first.y + row, first.x = (uint)first.x + vector * WIDTH;

@@ -55,7 +55,8 @@ INLINE void multiply_batch(Sums sums, Warp* warp, uint batch, bool weights_stay,
         uint4 rows[PARTS][ROW_TILES];
         await_products(BATCH_STEPS - 1);  // which frees this step's registers
         UNROLL for (int part = 0; part < PARTS; part++) UNROLL for (int m = 0; m < ROW_TILES; m++)
-            rows[part][m] = load_matrices((local const char*)(rings->patches[patch_slot] + part) + (warp->windows[m] + offsets[step]));
+            rows[part][m] = load_matrices((local const char*)(rings->patches[patch_slot] + part) +
+                                          (warp->windows[m] + offsets[step]));
         open_products();
         if (PARTS > 1) add_products(sums, rows[0], weights + PART_PIECES), add_products(sums, rows[PARTS - 1], weights);
         add_products(sums, rows[0], weights);
@@ -114,7 +115,8 @@ WARP_KERNEL tensor_core(PARAMETERS) {
     const Args args = ARGS;
     local Rings rings __attribute__((aligned(128)));
     plan_registers(REGISTERS);
-    const uint own = get_local_id(0), warp = from_lane(own / 32, 0);  // which tells the compiler that a warp agrees on it
+    const uint own = get_local_id(0);
+    const uint warp = from_lane(own / 32, 0);  // which tells the compiler that a warp agrees on it
     if (own < WEIGHT_SLOTS) {
         prepare_signal(&rings.of_weights[own].filled, COPYING_SIGNALS);
         prepare_signal(&rings.of_weights[own].emptied, MULTIPLYING_WARPS);

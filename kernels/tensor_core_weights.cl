@@ -21,7 +21,8 @@ WORK_GROUP tensor_core_weights(PARAMETERS) {
     if (at.bundle >= args.bundles) return;
 
     accum weights[WORD_CHANNELS];
-    UNROLL for (int i = 0; i < WORD_CHANNELS; i++) weights[i] = bundle_weight(&args, at, within % 4 * WORD_CHANNELS + i, feature);
+    UNROLL for (int i = 0; i < WORD_CHANNELS; i++)
+        weights[i] = bundle_weight(&args, at, within % 4 * WORD_CHANNELS + i, feature);
     const long steps = args.slabs * (ENTRIES / 2), step = at.slab * (ENTRIES / 2) + at.entry / 2;
     global uint* to = args.panels + (MOST_PASSES * panel * steps + step) * PARTS * STEP_WORDS + within;
 #if INTEGER_SUMS

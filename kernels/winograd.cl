@@ -1,9 +1,9 @@
 // Winograd convolution in one to three dimensions.
 //
-// A tile is OUTPUTS outputs, computed from PIXELS pixels by POINTS products. A job, which strips.h locates, transforms its tiles' input
-// once, and then for each panel of features multiplies, transforms back and writes; spectra.h has the layouts.
-// Unless KEEPS_WEIGHTS, each chunk of weights is transformed just before its use, which is faster where no other
-// job would use it again. Integers are exact. Floats are GUARDED, which keeps them inside the accuracy contract.
+// A tile is OUTPUTS outputs, computed from PIXELS pixels by POINTS products. A job, which strips.h locates, transforms
+// its tiles' input once, and then for each panel of features multiplies, transforms back and writes; spectra.h has the
+// layouts. Unless KEEPS_WEIGHTS, each chunk of weights is transformed just before its use, which is faster where no
+// other job would use it again. Integers are exact. Floats are GUARDED, which keeps them inside the accuracy contract.
 #include "jobs.h"
 #include "spectra.h"
 #include "strips.h"

@@ -63,7 +63,8 @@ NO_INLINE SUM dot_rows(uint row, uint column, uint which) {
 
 INLINE void multiply_matrices(SUM sums[4], uint4 rows, uint2 columns) {
     UNROLL for (int i = 0; i < 4; i++)
-        sums[i] += dot_rows(i / 2 ? rows.s1 : rows.s0, columns.s0, i % 2) + dot_rows(i / 2 ? rows.s3 : rows.s2, columns.s1, i % 2);
+        sums[i] += dot_rows(i / 2 ? rows.s1 : rows.s0, columns.s0, i % 2) +
+                   dot_rows(i / 2 ? rows.s3 : rows.s2, columns.s1, i % 2);
 }
 
 INLINE uint to_bfloat(float value) {

@@ -27,5 +27,6 @@ INLINE accum bundle_weight(const Args* args, Entry at, uint element, uint featur
     uint rest = rank;
     Axes place = {0};
     place.x = take_digit(&rest, filter.x), place.y = take_digit(&rest, filter.y), place.z = rest;
-    return read_weights(args, at.bundle * args->bundle_outputs + feature, 1, channel - group * args->group_inputs, place);
+    const int output = at.bundle * args->bundle_outputs + feature;
+    return read_weights(args, output, 1, channel - group * args->group_inputs, place);
 }

@@ -1,7 +1,7 @@
 // The warps that feed tensor_core.cl's: one brings in weights, and PATCH_WARPS bring in patches.
 //
-// Each kind goes round a ring of slots in local memory. A slot of weights is one batch, as tensor_core_weights.cl leaves
-// it; if there is a slot for each batch, they stay. A slot of a patch is one slab, as [pixel][PIXEL_PIECES] pieces.
+// Each kind goes round a ring of slots in local memory. A slot of weights is one batch, as tensor_core_weights.cl
+// leaves it; if there is a slot for each batch, they stay. A slot of a patch is one slab: [pixel][PIXEL_PIECES].
 #include "local_patch.h"
 #include "split.h"
 
@@ -51,7 +51,8 @@ INLINE void feed_weights(const Args* args, global const uint4* panel, local Ring
         NO_UNROLL for (uint batch = 0; batch < batches; batch++, count++) {
             local Gate* gate = rings->of_weights + count % WEIGHT_SLOTS;
             await_signal(&gate->emptied, count / WEIGHT_SLOTS - 1);
-            copy_and_signal(rings->weights[count % WEIGHT_SLOTS], panel + batch * BATCH_PIECES, BATCH_PIECES, &gate->filled);
+            copy_and_signal(rings->weights[count % WEIGHT_SLOTS], panel + batch * BATCH_PIECES, BATCH_PIECES,
+                            &gate->filled);
         }
         if (weights_stay(args)) break;
     }
@@ -79,7 +80,8 @@ INLINE void gather_slab(const Args* args, const int* sources, uint channel, int 
     UNROLL_GATHERING for (int piece = 0; piece < SLAB_PIECES; piece++) {
         uint4 pieces[LANE_PIXELS];
         UNROLL for (uint i = 0; i < LANE_PIXELS; i++)
-            pieces[i] = gather_piece(args, sources[i], channel + piece * PIECE_CHANNELS, count - piece * PIECE_CHANNELS);
+            pieces[i] =
+                gather_piece(args, sources[i], channel + piece * PIECE_CHANNELS, count - piece * PIECE_CHANNELS);
         FOR_EACH_LANE_PIXEL(i) patch[(32 * i + LANE) * PIXEL_PIECES + piece] = pieces[i];
     }
 }
@@ -92,8 +94,10 @@ INLINE void gather_slab(const Args* args, const int* sources, uint channel, int 
 INLINE void start_part(const Args* args, int source, uint channel, int count, local uchar* to) {
     global const STORED* from = (global const STORED*)args->input.data + (int)FEATURE_POSITION(args->input, channel);
     if (!COPY_BYTES) *(local uint4*)to = gather_piece(args, source, channel, count);
-    else if (!HAS_ZERO_POINTS || source != NOWHERE) copy_async(to, from + source, PART_BYTES, source == NOWHERE | count <= 0);
-    else UNROLL for (int i = 0; i < COPY_BYTES / 4; i++) ((local uint*)to)[i] = (input_zero_point(args) & 0xFF) * 0x01010101u;
+    else if (!HAS_ZERO_POINTS || source != NOWHERE)
+        copy_async(to, from + source, PART_BYTES, source == NOWHERE | count <= 0);
+    else UNROLL for (int i = 0; i < COPY_BYTES / 4; i++)
+        ((local uint*)to)[i] = (input_zero_point(args) & 0xFF) * 0x01010101u;
 }
 
 INLINE void start_slab(const Args* args, const int* sources, uint channel, int count, local uint4* patch) {
@@ -117,9 +121,11 @@ INLINE void deliver_slab(local Rings* rings, uint slot, uint first_pixel) {
     if (PARTS > 1) {
         synchronize_warp();
         _Pragma("unroll 2") for (uint i = LANE; i < WARP_PIXELS * SLAB_CHUNKS; i += 32) {
-            local uint4* chunk = rings->patches[slot] + (first_pixel + i % WARP_PIXELS) * PIXEL_PIECES + i / WARP_PIXELS * 2;
+            local uint4* chunk =
+                rings->patches[slot] + (first_pixel + i % WARP_PIXELS) * PIXEL_PIECES + i / WARP_PIXELS * 2;
             const float4 a = as_float4(chunk[0]), b = as_float4(chunk[1]);
-            const uint8 parts = (uint8)(split_pair(a.s0, a.s1), split_pair(a.s2, a.s3), split_pair(b.s0, b.s1), split_pair(b.s2, b.s3));
+            const uint8 parts =
+                (uint8)(split_pair(a.s0, a.s1), split_pair(a.s2, a.s3), split_pair(b.s0, b.s1), split_pair(b.s2, b.s3));
             chunk[0] = parts.even, chunk[1] = parts.odd;
         }
     }

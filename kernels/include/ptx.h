@@ -43,7 +43,8 @@ INLINE void prepare_signal(local Signal* signal, uint count) {
 INLINE void signal_as_warp(local Signal* signal) {
     synchronize_warp();
     if (LANE == 0)
-        __asm__ volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(LOCAL_ADDRESS(signal)) : "memory");
+        __asm__ volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }"
+                         ::"r"(LOCAL_ADDRESS(signal)) : "memory");
 }
 
 // Gives it once this work-item's copies have ended.
@@ -62,7 +63,8 @@ INLINE void signal_after_copies(local Signal* signal) {
 // Waits for it to go off for that time, counting from 0. For -1 there is no wait. It must not get two times ahead.
 INLINE void await_signal(local Signal* signal, uint time) {
     uint is_off;
-    do __asm__ volatile("{ .reg .pred p; mbarrier." TEST_SIGNAL ".parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+    do __asm__ volatile("{ .reg .pred p; mbarrier." TEST_SIGNAL ".parity.shared.b64 p, [%1], %2; "
+                        "selp.u32 %0, 1, 0, p; }"
                         : "=r"(is_off) : "r"(LOCAL_ADDRESS(signal)), "r"(time % 2) : "memory");
     while (!is_off);
 }

@@ -1,4 +1,4 @@
-// Work on a GPU: work-groups of THREADS work-items, numbered along one axis. Indices have 32 bits, as 64 are slow there.
+// Work on a GPU: work-groups of THREADS work-items, numbered along one axis. Indices have 32 bits: 64 are slow there.
 #include "tensor.h"
 
 // GPUs ignore the hint. It keeps Intel's CPU compiler, on which these kernels are tested, from merging work-items into
