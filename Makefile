@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test compare benchmark docs
+.PHONY: demo test compare benchmark benchmark-gpu docs
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/resnet18.py $(if $(value IMAGE),"$$IMAGE_PATH")
@@ -20,6 +20,10 @@ compare: .venv/test.installed .venv/demo.installed .venv/peers.installed
 
 benchmark: .venv/peers.installed .venv/dpnp.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs an NVIDIA card.
+benchmark-gpu: .venv/peers.installed .venv/opencl.installed
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 # Rewrites the parts of the docs that come from the code.
 docs: .venv/test.installed

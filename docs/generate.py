@@ -19,6 +19,11 @@ def support_table() -> str:
     registry = installed()
     kernels = [kernel for name, kernel in registry.kernels.items() if registry.packages[name] == "kernel-selector"]
     kernels.sort(key=lambda kernel: (kernel.operation, kernel.name))
+    for_cpus = [kernel for kernel in kernels if ks.DeviceFeature.CPU in kernel.key.device_features]
+    return _keys_table(for_cpus) + "\n" + _keys_table([kernel for kernel in kernels if kernel not in for_cpus])
+
+
+def _keys_table(kernels: list[ks.Kernel]) -> str:
     rows = [["operation", *(kernel.operation for kernel in kernels)]]
     for part in "device_features", "input_types", "weights_types", "output_types":
         rows.append([part.replace("_", " "), *(" ".join(member_names(getattr(k.key, part))) for k in kernels)])

@@ -34,11 +34,9 @@ def main(
 ) -> None:
     queue = set_up()
     bandwidth, rates = peak_rates()
-    print(f"{queue.device.name}, driver {queue.device.driver_version}, PyTorch {torch.__version__}, ", end="")
-    print(
-        f"cuDNN {torch.backends.cudnn.version()}. A copy moves {bandwidth / 1e12:.2f} TB/s, and matrix products reach"
-    )
-    print(" and ".join(f"{rates[dtype] / 1e12:.0f} TFLOP/s in {dtype}" for dtype in _FLOATS) + ".")
+    versions = f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+    print(f"{queue.device.name}, driver {queue.device.driver_version}, {versions}.")
+    print(f"Copies move {bandwidth / 1e12:.2f} TB/s, and float16 reaches {rates['float16'] / 1e12:.0f} TFLOP/s.")
 
     layers = [layer for layer in read_table(TABLE) if not only or {layer.family, layer.name} & set(only)]
     layers = [at_scale(layer if fresh is None else redrawn(layer, fresh)) for layer in layers]

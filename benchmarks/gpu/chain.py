@@ -17,6 +17,7 @@ from .engines import in_order
 
 _STAGES = (64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)  # the width, the blocks and the first one's stride
 _RUNS = 20
+_TOLERANCES = {"float16": 1e-2, "float32": 1e-4}  # between two chains that each round 53 times
 
 Step = Callable[..., Any]  # of x and, at the end of a block, a residual
 MakeStep = Callable[[np.ndarray, np.ndarray, int, bool], Step]  # from w, the bias, the stride and whether to apply ReLU
@@ -30,9 +31,7 @@ def chain_seconds(queue: cl.CommandQueue, dtype: str, batch: int) -> tuple[float
     y = np.moveaxis(ours(our_x).transpose((0, 2, 3, 1)).get(), -1, 1).astype(np.float64)
     for make_step in _eager_step, _fused_step:
         theirs = _network(make_step, dtype)
-        if np.linalg.norm(y - theirs(their_x).cpu().numpy()) > (1e-2 if dtype == "float16" else 1e-4) * np.linalg.norm(
-            y
-        ):
+        if np.linalg.norm(y - theirs(their_x).cpu().numpy()) > _TOLERANCES[dtype] * np.linalg.norm(y):
             raise ValueError("the chains' results differ")
         times.append(_wall_seconds(theirs, their_x, torch.cuda.synchronize))
     return _wall_seconds(ours, our_x, queue.finish), min(times)

@@ -101,9 +101,9 @@ class Trial:
 
 
 def peak_rates() -> tuple[float, dict[str, float]]:
-    """The bytes a second of a copy, counting both directions; and the operations a second of matrix products."""
-    block, size, rates = torch.ones(1 << 28, device="cuda"), 8192, {}
-    for dtype in "float16", "float32":
-        matrix = torch.randn(size, size, device="cuda", dtype=getattr(torch, dtype))
-        rates[dtype] = 2 * size**3 / cuda_seconds(lambda each: each @ each, [matrix])
-    return 2 * block.nbytes / cuda_seconds(lambda each: each * 2, [block]), rates | {"uint8": 2 * rates["float16"]}
+    """The bytes a second of a copy, counting both directions; and the operations a second of the tensor cores."""
+    block, size = torch.ones(1 << 28, device="cuda"), 8192
+    matrix = torch.randn(size, size, device="cuda", dtype=torch.float16)
+    rate = 2 * size**3 / cuda_seconds(lambda each: each @ each, [matrix])
+    rates = {"float16": rate, "float32": rate / 3}  # which takes three products of 16-bit parts
+    return 2 * block.nbytes / cuda_seconds(lambda each: each * 2, [block]), rates

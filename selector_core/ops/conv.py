@@ -63,7 +63,7 @@ def conv(
         kernel: the kernel to use, or a list of which the first that can is used.
         deny: kernels not to use.
         allow_reorder: whether data may be copied to the layout that a faster kernel needs.
-        device: a SYCL filter string, device or queue. The default is x's device, or else the CPU.
+        device: a SYCL filter string, "cl:N", a device or a queue. The default is x's device, or else the CPU.
     """
     return _run(x, w, bias, residual, out, options)
 
