@@ -57,6 +57,7 @@ class DepthwiseGpu(ks.Kernel):
         # With more registers, fewer work-items are there to run while others wait.
         registers = rows * columns * width + min(pixels * lanes * x.dtype.size / 4, 100)
         instructions *= (2 if params.sum_type is ks.DType.F64 else 1) * 0.85 * (1 + (registers / 400) ** 2)
+        instructions *= 1.6 if params.group_inputs > 1 else 1  # each channel's loads wait for the one before
         # Memory keeps up best with wide loads, few of them repeated, and many work-items.
         repeats = pixels / (rows * columns * math.prod(params.stride[-2:]))
         slowness = 0.75 + 0.12 * math.log2(max(repeats, 1)) + 0.1 * 4 / (lanes * x.dtype.size) + 0.15 * registers / 100

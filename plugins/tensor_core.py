@@ -15,22 +15,8 @@ _TYPES = ks.DType.F16, ks.DType.F32, ks.DType.I8, ks.DType.U8
 _SHAPE = "warp_groups", "warp_rows", "warp_columns", "row_tiles", "column_tiles"
 # A work-group's rows and columns of warps, and a warp's tiles of 16 pixels and of 8 features.
 _BY_WARPS = list(itertools.product([(4, 1), (8, 1), (2, 2), (4, 2), (2, 4)], [(2, 2), (2, 4), (4, 4), (2, 8)]))
-_GROUP_TILES = [
-    (2, 2),
-    (4, 2),
-    (2, 4),
-    (4, 4),
-    (1, 8),
-    (2, 8),
-    (3, 8),
-    (1, 10),
-    (1, 12),
-    (2, 12),
-    (1, 16),
-    (2, 16),
-    (1, 24),
-    (1, 32),
-]
+_ROW_TILES = {2: (2, 4), 4: (2, 4), 8: (1, 2, 3), 10: (1,), 12: (1, 2), 16: (1, 2), 24: (1,), 32: (1,)}  # by columns
+_GROUP_TILES = [(rows, columns) for columns, choices in _ROW_TILES.items() for rows in choices]
 _BY_WARP_GROUPS = list(itertools.product([(4, 1), (8, 1), (4, 2), (12, 1), (16, 1)], _GROUP_TILES))
 
 

@@ -139,7 +139,7 @@ INLINE void feed_patches(const Args* args, uint warp, local Rings* rings) {
     FOR_EACH_JOB(rank, args) {
         const Job job = job_at(args, rank);
         int sources[LANE_PIXELS];
-        UNROLL for (uint i = 0; i < LANE_PIXELS; i++) 
+        UNROLL for (uint i = 0; i < LANE_PIXELS; i++)
             sources[i] = patch_source(args, job, first_pixel + min(32 * i + LANE, WARP_PIXELS - 1u));
         NO_UNROLL for (uint slab = 0, within = 0; slab < slabs; slab++, count++) {
             const uint slot = count % PATCH_SLOTS, channel = job.bundle * (uint)args->bundle_inputs + within;

@@ -40,7 +40,7 @@ class TileJobs:
         # Each panel goes through all of the job's outputs, which is slower the more cache they take.
         output_bytes = self._tiles * self.tiling.outputs * self._params.group_outputs * self._params.output.dtype.size
         crowding = 0.88 + 0.06 * min((output_bytes + self._resident_bytes) / self._device.cache_bytes, 1)
-        return (self._multiplying() + self._transforming() + self._moving()) * crowding + 590
+        return (self._multiplying() + self._transforming() + self._moving()) * crowding + 1200
 
     def _one_transform(self) -> float:
         return self.tiling.points * (0.47 + sum(axis.transform.cycles_per_point for axis in self.tiling.axes))

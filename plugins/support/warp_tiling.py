@@ -55,9 +55,8 @@ class WarpTiling:
 
         # The rings get at least this many slots, and then share what room is left.
         self._weight_slots = max(self._batches, 2 * (most_passes(params) > 1)) if variant["keeps_weights"] else 4
-        self._pixel_bytes = 16 * (
-            slab_chunks * parts(params) | 1
-        )  # an odd pitch spreads neighbouring pixels over the banks
+        # An odd pitch spreads neighbouring pixels over the banks.
+        self._pixel_bytes = 16 * (slab_chunks * parts(params) | 1)
         self._room = (device.local_bytes + 1024) // variant["resident_groups"] - 1024
         self._room -= 8 * slab_batches * self._batch_steps + 16 * (self._weight_slots + 16) + 128
         self.product = Product(
@@ -129,11 +128,8 @@ class WarpTiling:
         products = 2 * count - 1
         multiplying = warps * steps * rows * columns * products * (0.66 if in_groups else 1.5)
         # Rows that are not neighbours in the patch meet in the same banks.
-        conflicts = (
-            1
-            + 0.1 * (self.product.box[3] % 8 > 0)
-            + 0.6 * (self._params.stride[-1] > 1) * (not self._params.transposed)
-        )
+        skips_pixels = self._params.stride[-1] > 1 and not self._params.transposed
+        conflicts = 1 + 0.1 * (self.product.box[3] % 8 > 0) + 0.6 * skips_pixels
         loading = 5.3 * count * rows * conflicts + products * columns * (rows * 0.6 if in_groups else 2)
         weights_bytes = self._batches * self._batch_bytes / (rounds if self._variant["keeps_weights"] else 1)
         fetching = (29 * self.product.slabs * self._slab_pieces + weights_bytes) / 68
@@ -174,14 +170,10 @@ class WarpTiling:
         """0 if the registers allow none."""
         rows, columns, in_groups = (self._variant[name] for name in ("row_tiles", "column_tiles", "warp_groups"))
         free = self._multiplying_registers - 4 * rows * columns * (1 + self._is_long) - 32
-        most = (
-            free // (4 * parts(self._params) * rows + 1) if in_groups else 6 * (free >= 8 * parts(self._params) * rows)
-        )
-        lengths = [
-            n
-            for n in range(min(most, slab_steps, 9), min(slab_steps, 2) - 1, -1)
-            if n == 2 or n * step_bytes <= 24 << 10
-        ]
+        of_step = 4 * parts(self._params) * rows
+        most = free // (of_step + 1) if in_groups else 6 * (free >= 2 * of_step)
+        possible = range(min(most, slab_steps, 9), min(slab_steps, 2) - 1, -1)
+        lengths = [n for n in possible if n == 2 or n * step_bytes <= 24 << 10]
         return min(lengths, key=lambda n: ks.ceil_div(slab_steps, n) * (n + 0.5), default=0)
 
     def _slots(self) -> tuple[int, int]:
