@@ -1,7 +1,7 @@
 """Times layers through the public interface, beside the peers, and prints a Markdown table."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -69,8 +69,10 @@ def main(
 _RATIOS = "ratio", "channels-first", "channels-last"
 
 
-def _fastest(timings: Iterable[Timing], channels_last: bool | None = None) -> Timing:
-    return min((t for t in timings if channels_last in (None, t.channels_last)), key=lambda timing: timing.seconds)
+def _fastest(timings: Sequence[Timing], channels_last: bool | None = None) -> Timing:
+    """In that memory order, if any engine has it."""
+    in_order = [timing for timing in timings if timing.channels_last == channels_last]
+    return min(in_order or timings, key=lambda timing: timing.seconds)
 
 
 def _print_summary(results: Sequence[tuple[Layer, list[float]]]) -> None:
