@@ -1,6 +1,5 @@
 """Times layers through the public interface, beside the peers, and prints a Markdown table."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +9,9 @@ import typer
 
 from .chart import draw_chart
 from .engines import ENGINES, PEERS
-from .layers import TABLE, Layer, read_table, redrawn
+from .layers import TABLE, read_table, redrawn
 from .measuring import Timing, measure
-from .tables import print_header, print_row
+from .tables import print_header, print_means, print_row
 
 
 def main(
@@ -60,7 +59,7 @@ def main(
             *(f"{r:.2f}" for r in ratios),
         )
     print()
-    _print_summary(results)
+    print_means("geometric mean", _RATIOS, [(layer.family, ratios) for layer, ratios in results])
     if chart:
         draw_chart([(layer, ratios[0]) for layer, ratios in results], chart)
 
@@ -73,14 +72,6 @@ def _fastest(timings: Sequence[Timing], channels_last: bool | None = None) -> Ti
     """In that memory order, if any engine has it."""
     in_order = [timing for timing in timings if timing.channels_last == channels_last]
     return min(in_order or timings, key=lambda timing: timing.seconds)
-
-
-def _print_summary(results: Sequence[tuple[Layer, list[float]]]) -> None:
-    print_header("geometric mean", *_RATIOS, "worst layer")
-    for family in [*dict.fromkeys(layer.family for layer, _ in results), "all"]:
-        rows = [ratios for layer, ratios in results if family in (layer.family, "all")]
-        means = map(statistics.geometric_mean, zip(*rows, strict=True))
-        print_row(family, *(f"{ratio:.2f}" for ratio in (*means, min(row[0] for row in rows))))
 
 
 if __name__ == "__main__":

@@ -19,11 +19,7 @@ class Gemm(ks.Kernel):
     key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED, device=ks.DeviceFeature.GPU)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
-        if reason := product_refusal(params):
-            return reason
-        if not any(self.variants(params, device)):
-            return f"has no room in local memory for a filter of {params.kernel_size}"
-        return None
+        return product_refusal(params, self.variants(params, device))
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         threads = [count for count in (64, 128, 256) if count <= device.max_work_group_size]

@@ -33,11 +33,7 @@ class TensorCore(ks.Kernel):
         x, w = params.input.dtype, params.weights.dtype
         if w.size > x.size:
             return f"needs weights no wider than x, got {w} and {x}"
-        if reason := product_refusal(params):
-            return reason
-        if not any(self.variants(params, device)):
-            return f"has no room in local memory for a filter of {params.kernel_size}"
-        return None
+        return product_refusal(params, self.variants(params, device))
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         has_groups = ks.DeviceFeature.WARP_GROUPS in device.features

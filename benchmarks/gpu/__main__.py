@@ -1,6 +1,5 @@
 """Times the layers at large batches beside cuDNN, and ResNet-50's convolutions as a chain. Prints Markdown."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, NamedTuple
@@ -10,7 +9,7 @@ import torch
 import typer
 
 from ..layers import TABLE, Layer, read_table, redrawn
-from ..tables import print_header, print_row
+from ..tables import print_header, print_means, print_row
 from .chain import chain_seconds
 from .engines import Trial, peak_rates, set_up
 
@@ -73,11 +72,7 @@ def _print_floats(layers: Sequence[Layer], queue: cl.CommandQueue, bandwidth: fl
         times = f"{seconds * 1e6:.1f}", *speeds, f"{whole * 1e6:.1f}"
         print_row(layer.family, layer.name, kernel, *times, *(f"{ratio:.2f}" for ratio in ratios))
     print()
-    print_header(f"{layers[0].dtype}, geometric mean", *names, "worst layer")
-    for family in [*dict(results), "all"]:
-        rows = [ratios for its_family, ratios in results if family in (its_family, "all")]
-        means = map(statistics.geometric_mean, zip(*rows, strict=True))
-        print_row(family, *(f"{ratio:.2f}" for ratio in (*means, min(row.cudnn for row in rows))))
+    print_means(f"{layers[0].dtype}, geometric mean", names, results)
 
 
 def _print_integers(layers: Sequence[Layer], queue: cl.CommandQueue, bandwidth: float) -> None:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,10 +19,13 @@ _PIXEL_MULTIPLE = 24  # three warps share a patch
 _NOWHERE = 2**30, 0, 0, 0  # past any batch
 
 
-def product_refusal(params: ks.ConvParams) -> str | None:
+def product_refusal(params: ks.ConvParams, variants: Iterator[ks.Variant]) -> str | None:
+    """The variants are looked at last, as making them assumes the limits before."""
     if params.transposed and math.prod(params.stride) > _MOST_PHASES:
         return f"takes at most {_MOST_PHASES} phases, but the stride is {params.stride}"
-    return index_refusal(params)
+    if reason := index_refusal(params):
+        return reason
+    return None if any(variants) else f"has no room in local memory for a filter of {params.kernel_size}"
 
 
 def bundle_sizes(params: ks.ConvParams, outputs: tuple[int, ...]) -> list[int]:

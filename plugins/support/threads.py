@@ -8,6 +8,7 @@ import selector_core as ks
 from . import built_in_source
 
 USUAL_THREADS = 128
+CYCLES_PER_SECOND = 1.7e9
 _LARGEST_INDEX = 2**30  # leaves room for the tiles that overhang
 
 
@@ -48,7 +49,7 @@ def index_refusal(params: ks.ConvParams) -> str | None:
 
 def busy_seconds(device: ks.DeviceInfo, instructions: float, threads: int, nbytes: float) -> float:
     """The estimated time of `threads` work-items that run `instructions` each, and wait less the more there are."""
-    lanes = device.operations_per_second / 2 / 1.7e9
+    lanes = device.operations_per_second / 2 / CYCLES_PER_SECOND
     efficiency = 1 / math.hypot(1, 4 * lanes / threads)
     computing = 2 * instructions * threads / efficiency / device.operations_per_second
     return overlapped(device, computing, nbytes)

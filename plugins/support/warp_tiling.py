@@ -5,9 +5,8 @@ import math
 import selector_core as ks
 
 from .bundles import Product, phase_taps
-from .threads import longest
+from .threads import CYCLES_PER_SECOND, longest
 
-_CYCLES_PER_SECOND = 1.7e9
 _REGISTERS, _MOST_REGISTERS = 65536, 240  # of a multiprocessor, and of a work-item
 _FEEDING_THREADS = 128
 _MOST_SLOTS = 64
@@ -115,7 +114,7 @@ class WarpTiling:
         # A work-group's warps all write at about the same time, so only other work-groups multiply meanwhile.
         alone = longest(multiplying, of_warp) + longest(writing, writing_of_warp)
         job = longest(alone + (together - 1) * 0.68 * (multiplying + writing), self._feeding_cycles(together))
-        return (rounds * job + 6700 + 1.2 * self._slab_pieces * together) / _CYCLES_PER_SECOND
+        return (rounds * job + 6700 + 1.2 * self._slab_pieces * together) / CYCLES_PER_SECOND
 
     @property
     def _slab_pieces(self) -> int:
