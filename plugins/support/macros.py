@@ -47,8 +47,10 @@ class MacroWriter:
         even, odd = ([(c, f"d{i}") for i, c in enumerate(row) if c and i % 2 == parity] for parity in (0, 1))
         if not (even and odd):
             return self._sum(even + odd)
-        factor = odd[-1][0]
-        return self._sum([(1, self._sum(even)), (factor, self._sum([(c / factor, d) for c, d in odd]))])
+        # One half is a multiple of the other, and with that factor taken out they share their coefficients.
+        plain, scaled = (odd, even) if odd[-1][0] == 1 else (even, odd)
+        factor = scaled[-1][0]
+        return self._sum([(1, self._sum(plain)), (factor, self._sum([(c / factor, d) for c, d in scaled]))])
 
     def _paired_columns(self, row: Sequence[Fraction]) -> str:
         """The columns of p and -p are equal or opposite."""
