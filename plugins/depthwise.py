@@ -120,6 +120,9 @@ class _Blocking:
         # Taking a part of each pixel's features defeats the hardware's prefetching.
         cycles += (self.feature_jobs > 1) * patch.rows * x.stretch * 8
         spills = 0.045 * (self.patch_bytes > 32 << 10) + 0.23 * min(self.patch_bytes / device.cache_bytes, 2)
+        # Each run of outputs goes through the weights and the window of all the block's features.
+        revisited = features * params.group_inputs * (params.taps + lines * outputs) * params.sum_type.size
+        spills += (0.1 if self.is_in_place else 0.2) * min(max(revisited / (16 << 10) - 1, 0), 1)
         return cycles * (1 + spills) + 290
 
 

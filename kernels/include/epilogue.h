@@ -69,14 +69,17 @@ INLINE void finish(const Args* args, Terms terms, Run run, vint sum) {
 
 // Rounds, adds the zero point and saturates. NaN becomes the lowest value.
 INLINE void write_quantized(Tensor output, Run run, vreal v, vint zero_point) {
-    const vreal lowest = CONVERT(REAL, (HAS_TYPE(output, I8) ? CHAR_MIN : 0) - zero_point), highest = lowest + 255;
+    const int least = HAS_TYPE(output, I8) ? CHAR_MIN : 0;
+    const vreal lowest = CONVERT(REAL, least - zero_point);
     // The two mean the same here, and each is one instruction on its kind of device.
     v = SIMT ? fmax(v, lowest) : where(v > lowest, v, lowest);
-    v = SIMT ? fmin(v, highest) : where(v < highest, v, highest);
+    if (SIMT) v = fmin(v, lowest + 255);
     // Adding this leaves no bits for a fraction, so the whole number, rounded to even, ends up in the low bits.
     const float shift = 0x1.8p23f;
     if (ROUNDS_AWAY || sizeof(real) > sizeof(float)) v = ROUNDS_AWAY ? round(v) : rint(v);
-    store_uchar(output, run, CONVERT(uchar, JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + zero_point));
+    const vint whole = JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + (zero_point - as_int(shift));
+    // A CPU saturates as it narrows, at no cost.
+    store_uchar(output, run, CONVERT(uchar, SIMT ? whole : clamp(whole, least, least + 255)));
 }
 
 // `v` is the sum, with the bias if that is an integer.
