@@ -31,8 +31,7 @@ INLINE void convolve_plane(const Args* args, Tensor plane, bool is_inside, Axes 
         NO_UNROLL for (int piece = 0; piece < FILTER_WIDTH; piece += SLIDE_TAPS) {
             const int r = ROWS > 1 ? step : step * DILATION_Y, y = source_of(top + r, plane.size.y);
             const int start = left + piece * DILATION_X, moved = PADDING_MODE == PAD_ZEROS ? start : 0;
-            Tensor row = plane;
-            row.data += (long)(y * (int)plane.pitch.y + moved * PIXEL_PITCH) * ELEMENT_BYTES(plane);
+            const Tensor row = moved_by(plane, y * (int)plane.pitch.y + moved * PIXEL_PITCH);
             const bool has_row = is_inside & (uint)y < (uint)plane.size.y;
             voperand pixels[SLIDE_SPAN];
             UNROLL for (int i = 0; i < SLIDE_SPAN; i++) {

@@ -36,7 +36,7 @@ WORK_GROUP tensor_core_weights(PARAMETERS) {
     const uint2 parts = split_pair(weights[0], weights[1]);
     to[0] = parts.s0, to[STEP_WORDS] = parts.s1;
 #else
-    vstore_half2((float2)(weights[0], weights[1]), 0, (global half*)to);
+    to[0] = pack_halves(weights[0], weights[1]);
 #endif
 }
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import even_part, staged_key
+from .support import even_part
 from .support.bundles import bundle_sizes, phase_taps, product_refusal
+from .support.jobs import packing_plan
 from .support.threads import overlapped, threads_launch
-from .support.warp_tiling import WarpTiling, chunk_channels, most_passes, parts
+from .support.warp_tiling import TENSOR_CORE_KEY, WarpTiling, chunk_channels, most_passes, parts, product_constants
 
-_TYPES = ks.DType.F16, ks.DType.F32, ks.DType.I8, ks.DType.U8
 _SHAPE = "warp_groups", "warp_rows", "warp_columns", "row_tiles", "column_tiles"
 # A work-group's rows and columns of warps, and a warp's tiles of 16 pixels and of 8 features.
 _BY_WARPS = list(itertools.product([(4, 1), (8, 1), (2, 2), (4, 2), (2, 4)], [(2, 2), (2, 4), (4, 4), (2, 8)]))
@@ -22,12 +22,7 @@ _BY_WARP_GROUPS = list(itertools.product([(4, 1), (8, 1), (4, 2), (12, 1), (16, 
 
 class TensorCore(ks.Kernel):
     name = "tensor_core"
-    key = dataclasses.replace(
-        staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED, weights_types=_TYPES),
-        input_types=[*_TYPES, ks.DType.I32],
-        output_types=[*_TYPES, ks.DType.I32],
-        device_features=ks.DeviceFeature.GPU | ks.DeviceFeature.TENSOR_CORES,
-    )
+    key = dataclasses.replace(TENSOR_CORE_KEY, features=[*TENSOR_CORE_KEY.features, ks.Feature.TRANSPOSED])
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         x, w = params.input.dtype, params.weights.dtype
@@ -85,17 +80,11 @@ def _packing(params: ks.ConvParams, tiling: WarpTiling) -> ks.Plan:
     arguments |= {name: ks.Pointer(name, "uint" if name == "panels" else "int") for name in packed}
     source = "tensor_core_weights.cl"
     launches = [threads_launch(source, count, constants, arguments, entry=entry) for entry, count in items.items()]
-    return ks.Plan([], packing=launches, packed=packed)
+    return packing_plan(ks.Plan(launches), **packed)
 
 
 def _form_constants(params: ks.ConvParams) -> dict[str, ks.Constant]:
-    sums = "s32" if params.is_integer else "f32"
-    return {
-        "PARTS": parts(params),
-        "MOST_PASSES": most_passes(params),
-        "WARP_PRODUCT": f'"m16n8k{2 * chunk_channels(params)}.row.col.{sums}.{_operand_types(params)}.{sums}"',
-        "WARP_GROUPS": False,
-    }
+    return product_constants(_operand_types(params)) | {"PARTS": parts(params), "MOST_PASSES": most_passes(params)}
 
 
 def _operand_types(params: ks.ConvParams) -> str:

@@ -37,8 +37,8 @@ INLINE uint4 load_matrices(local const void* row) {
     return (uint4)(MATRIX(0), MATRIX(1), MATRIX(2), MATRIX(3));
 }
 
-INLINE SUM word_product(uint a, uint b) {
-#if INTEGER_SUMS
+INLINE PRODUCT_SUM word_product(uint a, uint b) {
+#if INTEGER_SUMS && !defined(OPERAND)
     int sum = 0;
     for (int shift = 0; shift < 32; shift += 8)
         sum += (WARP_PRODUCT[21] == 'u' ? (int)(uchar)(a >> shift) : (int)(char)(a >> shift)) *
@@ -52,16 +52,16 @@ INLINE SUM word_product(uint a, uint b) {
 #endif
 }
 
-NO_INLINE SUM dot_rows(uint row, uint column, uint which) {
+NO_INLINE PRODUCT_SUM dot_rows(uint row, uint column, uint which) {
     const uint lane = get_sub_group_local_id();
-    SUM sum = 0;
+    PRODUCT_SUM sum = 0;
     for (uint word = 0; word < 4; word++)
         sum += word_product(intel_sub_group_shuffle(row, lane / 4 * 4 + word),
                             intel_sub_group_shuffle(column, (lane % 4 * 2 + which) * 4 + word));
     return sum;
 }
 
-INLINE void multiply_matrices(SUM sums[4], uint4 rows, uint2 columns) {
+INLINE void multiply_matrices(PRODUCT_SUM sums[4], uint4 rows, uint2 columns) {
     UNROLL for (int i = 0; i < 4; i++)
         sums[i] += dot_rows(i / 2 ? rows.s1 : rows.s0, columns.s0, i % 2) +
                    dot_rows(i / 2 ? rows.s3 : rows.s2, columns.s1, i % 2);
@@ -72,3 +72,5 @@ INLINE uint to_bfloat(float value) {
 }
 
 INLINE uint pack_bfloats(float first, float second) { return to_bfloat(first) | to_bfloat(second) << 16; }
+
+INLINE uint pack_halves(float first, float second) { return as_uint(convert_half2((float2)(first, second))); }

@@ -1,4 +1,4 @@
-"""The tensor-core kernel, with its PTX instructions emulated.
+"""The tensor-core kernels, with their PTX instructions emulated.
 
 A CPU runs a work-group's warps in turn, so none can wait for another. Here each work-group has one job and a slot for
 all that it needs, and the feeding ends before the multiplying starts.
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import selector_core as ks
 from selector_plugins.tensor_core import TensorCore
+from selector_plugins.tensor_stencil import TensorStencil
 
 
 class EmulatedTensorCore(TensorCore):
@@ -26,6 +27,14 @@ class EmulatedTensorCore(TensorCore):
         return replace(
             plan, steps=[replace(launch, constants=sizes | slots)], packing=list(map(_emulated, plan.packing))
         )
+
+
+class EmulatedTensorStencil(TensorStencil):
+    key = replace(TensorStencil.key, device_features=ks.DeviceFeature.GPU)
+
+    def plan(self, params, device, variant):
+        plan = super().plan(params, device, variant)
+        return replace(plan, steps=list(map(_emulated, plan.launches)), packing=list(map(_emulated, plan.packing)))
 
 
 def _emulated(launch):

@@ -15,7 +15,7 @@ from selector_core.runtime.devices import find_device
 from selector_core.tuning.measuring import Bench
 
 from . import under_oclgrind
-from .emulated_tensor_cores import EmulatedTensorCore
+from .emulated_tensor_cores import EmulatedTensorCore, EmulatedTensorStencil
 from .helpers import GPU, assert_close, correlate, normal
 
 AMPERE = ks.DeviceInfo(
@@ -66,15 +66,17 @@ def test_a_view_that_starts_off_the_alignment():
 
 
 @pytest.mark.parametrize(
-    "problem",
+    ("kernel", "problem"),
     [
-        "conv x=2x20x5x6:f16:byxf w=20x20x3x1:f16 padding=1 bias",
-        "conv x=1x8x4x4 w=8x2x2x2 groups=2 stride=2 transposed",
-        "conv x=1x16x4x9:i8:byxf w=16x16x1x2:u8 padding=1 bias quant=zero_points",
+        (EmulatedTensorCore(), "conv x=2x20x5x6:f16:byxf w=20x20x3x1:f16 padding=1 bias"),
+        (EmulatedTensorCore(), "conv x=1x8x4x4 w=8x2x2x2 groups=2 stride=2 transposed"),
+        (EmulatedTensorCore(), "conv x=1x16x4x9:i8:byxf w=16x16x1x2:u8 padding=1 bias quant=zero_points"),
+        (EmulatedTensorStencil(), "conv x=1x2x9x21 w=2x2x2x5 stride=1x2 padding=1 bias"),
+        (EmulatedTensorStencil(), "conv x=2x3x18x12:u8 w=3x1x3x3:i8 groups=3 dilation=2 padding=1 quant=zero_points"),
     ],
 )
-def test_tensor_cores_by_emulation(problem):
-    kernel, params, device = EmulatedTensorCore(), ks.parse(problem), find_device("cpu").as_gpu()
+def test_tensor_cores_by_emulation(kernel, problem):
+    params, device = ks.parse(problem), find_device("cpu").as_gpu()
     candidate = next(ks.Selector(device.info).candidates(kernel, params))
     assert not Bench(params, device).measure(candidate).rejection
 

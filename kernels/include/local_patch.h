@@ -25,11 +25,6 @@ INLINE Job job_at(const Args* args, uint rank) {
 
 INLINE int4 in_space(Axes axes) { return (int4)(1, (int)axes.z, (int)axes.y, (int)axes.x); }
 
-INLINE bool is_inside(Axes at, Axes size) {
-    return (uint)at.b < (uint)size.b & (uint)at.z < (uint)size.z &
-           (uint)at.y < (uint)size.y & (uint)at.x < (uint)size.x;
-}
-
 // The position in the input of one of the patch's pixels, or NOWHERE for padding.
 INLINE int patch_source(const Args* args, Job job, uint pixel) {
     const Axes size = args->input.size;

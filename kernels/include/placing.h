@@ -4,6 +4,11 @@
 // The index that stands for `index`, which is out of range where the padding is zeros.
 INLINE int source_of(int index, int size) { return PADDING_MODE == PAD_ZEROS ? index : source_index(index, size); }
 
+INLINE bool is_inside(Axes at, Axes size) {
+    return (uint)at.b < (uint)size.b & (uint)at.z < (uint)size.z &
+           (uint)at.y < (uint)size.y & (uint)at.x < (uint)size.x;
+}
+
 INLINE int short_position(Tensor t, Axes at) {
     return (int)at.b * (int)t.pitch.b + (int)FEATURE_POSITION(t, at.f) + (int)at.z * (int)t.pitch.z +
            (int)at.y * (int)t.pitch.y + (int)at.x * (int)t.pitch.x;

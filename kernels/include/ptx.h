@@ -99,16 +99,16 @@ INLINE uint pack_bfloats(float first, float second) {
     return pair;
 }
 
-#if INTEGER_SUMS
-#define SUM_REGISTER "+r"
-#else
-#define SUM_REGISTER "+f"
-#endif
+INLINE uint pack_halves(float first, float second) {
+    uint pair;
+    __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    return pair;
+}
 
 // Adds the product of 16 rows by 8 columns, over two chunks of 16 bytes. `rows` is [chunk][upper or lower 8 rows] and
 // `columns` is [chunk], each as load_matrices gives them. Work-item i has columns 2 (i % 4) and the next, of rows
 // i / 4 and i / 4 + 8.
-INLINE void multiply_matrices(SUM sums[4], uint4 rows, uint2 columns) {
+INLINE void multiply_matrices(PRODUCT_SUM sums[4], uint4 rows, uint2 columns) {
     __asm__("mma.sync.aligned." WARP_PRODUCT " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
             : SUM_REGISTER(sums[0]), SUM_REGISTER(sums[1]), SUM_REGISTER(sums[2]), SUM_REGISTER(sums[3])
             : "r"(rows.s0), "r"(rows.s1), "r"(rows.s2), "r"(rows.s3), "r"(columns.s0), "r"(columns.s1));
@@ -128,7 +128,7 @@ INLINE void multiply_matrices(SUM sums[4], uint4 rows, uint2 columns) {
 #define commit_products() IF_WARP_GROUPS("wgmma.commit_group.sync.aligned;", )
 
 // Keeps the compiler from moving the setting or the reading of a sum in among the running products.
-INLINE SUM pinned(SUM sum) {
+INLINE PRODUCT_SUM pinned(PRODUCT_SUM sum) {
     __asm__ volatile("" : SUM_REGISTER(sum)::"memory");
     return sum;
 }
@@ -136,7 +136,7 @@ INLINE SUM pinned(SUM sum) {
 #if WARP_GROUPS
 // multiply_matrices for all COLUMN_TILES, which lie as [tile][chunk][8 columns] pieces. The launch writes out the
 // instruction's operands, in GROUP_PRODUCT and GROUP_SUMS.
-INLINE void multiply_in_group(SUM* sums, uint4 rows, local const uint4* columns) {
+INLINE void multiply_in_group(PRODUCT_SUM* sums, uint4 rows, local const uint4* columns) {
     // In pieces: the address, the step from a chunk to the next, and that from a tile to the next.
     const ulong descriptor = upsample(16u, (LOCAL_ADDRESS(columns) & 0x3FFFF) >> 4 | 8 << 16);
     __asm__ volatile(ON_SM_90A "wgmma.mma_async.sync.aligned." GROUP_PRODUCT : GROUP_SUMS

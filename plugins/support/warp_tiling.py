@@ -1,9 +1,11 @@
 """How tensor_core.cl divides a product among warps and into batches, and how long that takes."""
 
+import dataclasses
 import math
 
 import selector_core as ks
 
+from . import staged_key
 from .bundles import Product, phase_taps
 from .threads import CYCLES_PER_SECOND, longest
 
@@ -12,6 +14,26 @@ _FEEDING_THREADS = 128
 _MOST_SLOTS = 64
 # Tensor cores round towards zero. In this many steps of float32, that adds less error than the split does.
 _RUN_STEPS = 40
+
+_TYPES = ks.DType.F16, ks.DType.F32, ks.DType.I8, ks.DType.U8
+TENSOR_CORE_KEY = dataclasses.replace(
+    staged_key(ks.Feature.QUANTIZED, weights_types=_TYPES),
+    input_types=[*_TYPES, ks.DType.I32],
+    output_types=[*_TYPES, ks.DType.I32],
+    device_features=ks.DeviceFeature.GPU | ks.DeviceFeature.TENSOR_CORES,
+)
+
+
+def product_constants(operand_types: str) -> dict[str, ks.Constant]:
+    """What ptx.h needs, for operands such as "f16.f16"."""
+    is_integer = operand_types.endswith("8")
+    depth, sums = (32, "s32") if is_integer else (16, "f32")
+    return {
+        "WARP_PRODUCT": f'"m16n8k{depth}.row.col.{sums}.{operand_types}.{sums}"',
+        "PRODUCT_SUM": "int" if is_integer else "float",
+        "SUM_REGISTER": '"+r"' if is_integer else '"+f"',
+        "WARP_GROUPS": False,
+    }
 
 
 def parts(params: ks.ConvParams) -> int:
