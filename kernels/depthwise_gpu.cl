@@ -3,24 +3,12 @@
 // A work-item computes WIDTH features of ROWS x SLIDE_OUTPUTS pixels. Each row of the input is loaded once, and the
 // filter's rows slide along it. The features either share a group, and so its input, or (LANES_ARE_GROUPS) have a
 // group each. The weights are in `lines`, as pack_lines.cl leaves them.
-#include "placing.h"
-#include "slide.h"
 #include "ranks.h"
+#include "stored.h"
 
 #define ROW_SPAN ((ROWS - 1) * STRIDE_Y + (FILTER_HEIGHT - 1) * DILATION_Y + 1)
 #define SLIDE_INPUT(position, v) pixels[position]
 #define SLIDE_WEIGHT(tap) weights[filter_row * FILTER_WIDTH + piece + (tap)]
-
-typedef VECTOR(STORED) vstored;
-
-// Only the load depends on the condition, so that it needs no branch, and all loads can be under way at once.
-INLINE voperand read_pixel(const Args* args, Tensor row, int x, bool is_inside) {
-    const int zero_point = input_zero_point(args);
-    vstored stored = (STORED)zero_point;
-    if (is_inside) stored = JOIN(load_, STORED)(row, features_from((Axes){.x = x}, LANES_ARE_GROUPS ? WIDTH : 1));
-    if (HAS_TYPE(row, F16)) return CONVERT(OPERAND, LOAD_HALVES((const half*)&stored));
-    return HAS_ZERO_POINTS ? CONVERT(OPERAND, stored) - (OPERAND)zero_point : CONVERT(OPERAND, stored);
-}
 
 INLINE void convolve_plane(const Args* args, Tensor plane, bool is_inside, Axes first, global const voperand* weights,
                            voperand sums[ROWS][SLIDE_OUTPUTS][1]) {
@@ -36,7 +24,8 @@ INLINE void convolve_plane(const Args* args, Tensor plane, bool is_inside, Axes 
             voperand pixels[SLIDE_SPAN];
             UNROLL for (int i = 0; i < SLIDE_SPAN; i++) {
                 const int x = source_of(start + i, plane.size.x);
-                pixels[i] = read_pixel(args, row, x - moved, has_row & (uint)x < (uint)plane.size.x);
+                const Run run = features_from((Axes){.x = x - moved}, LANES_ARE_GROUPS ? WIDTH : 1);
+                pixels[i] = as_operands(args, load_stored(args, row, run, has_row & (uint)x < (uint)plane.size.x));
             }
             UNROLL for (int output_row = 0; output_row < ROWS; output_row++) {
                 const int rise = r - output_row * STRIDE_Y, filter_row = ROWS > 1 ? rise / DILATION_Y : step;

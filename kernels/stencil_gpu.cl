@@ -11,7 +11,7 @@
 #define SLIDE_WEIGHT(tap) (voperand)column[v * LINE_COUNT * SLIDE_TAPS + (tap) * FILTER_WIDTH]
 #define SHIFTED_LANE(lane) pixels[lane * STRIDE_X + shift]
 
-INLINE voperand staged(vaccum pixels) { return CONVERT(OPERAND, pixels); }
+INLINE void stage_pixels(const Args* args, PACKED pixels, local voperand* to) { *to = as_operands(args, pixels); }
 
 // The columns of the filter that start in one vector of a window, from its pixel `begin` to `end`.
 INLINE void convolve_columns(local const voperand* window, global const OPERAND* weights, const int begin,
@@ -47,9 +47,13 @@ WORK_GROUP stencil_gpu(PARAMETERS) {
                              sums);
     }
 
+#define RUN_START(f, y) within_tile(tile, f, row + (y), vector * WIDTH)
+    bool needs_redoing = false;
     UNROLL for (int f = 0; f < FEATURES; f++) {
         const Terms terms = feature_terms(&args, tile, f);
-        UNROLL for (int y = 0; y < SLIDE_OUTPUTS; y++)
-            write_pixels(&args, terms, within_tile(tile, f, row + y, vector * WIDTH), sums[y][f]);
+        UNROLL for (int y = 0; y < SLIDE_OUTPUTS; y++) write_pixels(&args, terms, RUN_START(f, y), sums[y][f]);
+        needs_redoing |= !can_finish_operands(terms);
     }
+    NO_UNROLL for (int i = 0; needs_redoing && i < FEATURES * SLIDE_OUTPUTS; i++)
+        write_by_definition(&args, RUN_START(i / SLIDE_OUTPUTS, i % SLIDE_OUTPUTS));
 }

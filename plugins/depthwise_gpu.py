@@ -8,7 +8,7 @@ import selector_core as ks
 
 from .support import in_3d, staged_key
 from .support.slide import LINES, can_slide, lines_packing, slide_constants
-from .support.threads import busy_seconds, index_refusal, places, threads_launch
+from .support.threads import busy_seconds, index_refusal, places, stored_constants, threads_launch
 
 _MOST_SUMS = 64
 _MOST_UNROLLED_PRODUCTS = 800  # of vectors
@@ -71,7 +71,7 @@ class DepthwiseGpu(ks.Kernel):
             **params.constants(variant["width"]),
             **slide_constants(params, columns, 1, _sliding_taps(params, columns), stride_x, dilation_x),
             "ALIGNED_RUNS": True,
-            "STORED": "ushort" if x.dtype is ks.DType.F16 else x.dtype.c_name,
+            **stored_constants(x, variant["width"]),
             "PIXEL_PITCH": x.pitches[-1],
             "LANES_ARE_GROUPS": _lanes_are_groups(params),
             "GROUP_INPUTS": params.group_inputs,

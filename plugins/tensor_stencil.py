@@ -14,8 +14,8 @@ from .support.warp_tiling import TENSOR_CORE_KEY, product_constants
 
 _RUN = 16  # outputs along x, and also the rows of a tile and the pixels of a step
 _MOST_REGISTERS = 176  # for sums and operands
-_MOST_LOCAL_BYTES = 48 << 10
-_MOST_UNROLLED_PRODUCTS = 300
+_MOST_LOCAL_BYTES = 64 << 10
+_MOST_UNROLLED_PRODUCTS = 200
 _BANDS = ks.Pointer("bands", "uint")
 
 
@@ -67,6 +67,7 @@ class TensorStencil(ks.Kernel):
         constants = form | {
             **{name.upper(): variant[name] for name in ("row_tiles", "runs")},
             "OPERAND": "float",
+            "STORES_HALVES": params.input.dtype is ks.DType.F16,
             "BAND_STEPS": _band_steps(params),
             "BAND_PAIRS": _band_pairs(params),
             "LINES": params.group_inputs * depth * height,
@@ -113,9 +114,7 @@ def _tiles(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) ->
     size = variant["features"], _RUN * variant["row_tiles"] * variant["warps"], _RUN * variant["runs"]
     room = min(device.local_bytes, _MOST_LOCAL_BYTES) // (8 * _parts(params))
     # The gap spreads the rows that are read together over the banks.
-    stretches = (variant["runs"] - 1) * params.stride[-1] + _band_steps(params)
-    gap = 2 if _parts(params) == 1 else 4 * (stretches % 2 == 0)
-    return PlaneTiles(params, device, size, 32 * variant["warps"], room, vector_multiple=4, gap=gap)
+    return PlaneTiles(params, device, size, 32 * variant["warps"], room, vector_multiple=4, gap=2)
 
 
 @ks.hookimpl

@@ -74,3 +74,9 @@ INLINE uint to_bfloat(float value) {
 INLINE uint pack_bfloats(float first, float second) { return to_bfloat(first) | to_bfloat(second) << 16; }
 
 INLINE uint pack_halves(float first, float second) { return as_uint(convert_half2((float2)(first, second))); }
+
+INLINE uint subtract_halves(uint pair, uint other) { return as_uint(as_half2(pair) - as_half2(other)); }
+
+INLINE uint pick_bytes(uint low, uint high, uint places) {
+    return as_uint(shuffle2(as_uchar4(low), as_uchar4(high), convert_uchar4((uint4)places >> (uint4)(0, 4, 8, 12) & 7)));
+}

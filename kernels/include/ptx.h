@@ -105,6 +105,17 @@ INLINE uint pack_halves(float first, float second) {
     return pair;
 }
 
+INLINE uint subtract_halves(uint pair, uint other) {
+    __asm__("sub.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(other));
+    return pair;
+}
+
+// Each hexadecimal digit of `places` names one of the eight bytes.
+INLINE uint pick_bytes(uint low, uint high, uint places) {
+    __asm__("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(places));
+    return low;
+}
+
 // Adds the product of 16 rows by 8 columns, over two chunks of 16 bytes. `rows` is [chunk][upper or lower 8 rows] and
 // `columns` is [chunk], each as load_matrices gives them. Work-item i has columns 2 (i % 4) and the next, of rows
 // i / 4 and i / 4 + 8.

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import selector_core as ks
 
 from . import in_3d
-from .threads import USUAL_THREADS, places, threads_launch
+from .threads import USUAL_THREADS, places, stored_constants, threads_launch
 
 WIDTH = 4
-_MOST_STAGED_VECTORS = 32  # by one work-item
+_MOST_STAGED_VECTORS = 40  # by one work-item
 
 
 def counts_for(total: int, options: Sequence[int], most: int = 2) -> list[int]:
@@ -48,7 +48,8 @@ class PlaneTiles:
         self._patch_rows = (rows - 1) * stride_y + window_y
         stretch = lead(params) + (pixels - 1) * stride_x + window_x
         self._patch_vectors = ks.round_up(ks.ceil_div(stretch, WIDTH), vector_multiple)
-        self.staged_vectors = ks.ceil_div(self._patch_rows * self._patch_vectors, threads)
+        rows_at_once = max(threads // self._patch_vectors, 1)
+        self.staged_vectors = ks.ceil_div(self._patch_rows, rows_at_once) * ks.ceil_div(self._patch_vectors, threads)
 
         together = max(min(USUAL_THREADS, device.max_work_group_size) // threads, 1)
         self._planes = min(together, room // (self._patch_rows * (self._patch_vectors + gap)))
@@ -66,6 +67,7 @@ class PlaneTiles:
             **dict(zip(("FILTER_DEPTH", "FILTER_HEIGHT", "FILTER_WIDTH"), in_3d(params.kernel_size), strict=True)),
             **dict(zip(("STRIDE_Y", "STRIDE_X"), in_3d(params.stride)[1:], strict=True)),
             "ALIGNED_RUNS": True,
+            **stored_constants(params.input, WIDTH),
             "GROUP_INPUTS": params.group_inputs,
             "GROUP_OUTPUTS": params.group_outputs,
             "TILE_THREADS": self._tile_threads,

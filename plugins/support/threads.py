@@ -26,6 +26,13 @@ def threads_launch(
     return ks.Launch(built_in_source(source), entry, *sizes, constants, arguments)
 
 
+def stored_constants(x: ks.TensorDesc, width: int) -> dict[str, ks.Constant]:
+    """For stored.h."""
+    nbytes = width * x.dtype.size
+    packed = {1: "uchar", 2: "ushort", 4: "uint"}.get(nbytes, f"uint{nbytes // 4}")
+    return {"STORED": "ushort" if x.dtype is ks.DType.F16 else x.dtype.c_name, "PACKED": packed}
+
+
 def reciprocal(base: int) -> int:
     """For ranks.h's `take_digit_by`."""
     return ks.ceil_div(2**62, base)
