@@ -1,7 +1,7 @@
 // Image filters and channels-first depthwise convolution on a GPU, from tiles in local memory.
 //
 // A work-item computes SLIDE_OUTPUTS rows of one vector of pixels, for FEATURES features of a group, and THREADS_X of
-// them lie side by side. plane_tiles.h has the input's layout. The weights are in `lines`, as pack_lines.cl leaves them.
+// them lie side by side. plane_tiles.h has the input's layout. The weights are in `lines`, from pack_lines.cl.
 #define STAGED voperand
 #include "plane_tiles.h"
 

@@ -1,4 +1,4 @@
-// Image filters and channels-first depthwise convolution on NVIDIA's tensor cores. plane_tiles.h has the input's layout.
+// Image filters and channels-first depthwise convolution on NVIDIA's tensor cores. plane_tiles.h has the patch.
 //
 // Along x, a line of the filter is a band matrix that takes a stretch of pixels to a run of 16 outputs. A warp computes
 // ROW_TILES x 16 rows of RUNS runs: for each line, it multiplies its rows of the patch with that matrix, in BAND_STEPS

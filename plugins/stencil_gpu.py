@@ -47,14 +47,14 @@ class StencilGpu(ks.Kernel):
         loads = ((rows - 1) * stride_y + in_3d(params.window)[1]) * (ks.ceil_div(length, WIDTH) + 1) * (1 + stride_x)
         arithmetic = height * length * features * (rows * WIDTH + 1.2) + loads
         apart = [1 + 3 * (tensor.pitches[-1] != 1) for tensor in (params.input, params.output)]
-        staging = tiles.staged_vectors * (12 if has_whole_vectors(params) else 60) * apart[0]
+        staging = tiles.staged_vectors * (41 if has_whole_vectors(params) else 93) * apart[0]
         # Rows that are no multiple of eight vectors meet in the same banks.
         loading = loads * 5.5 * (1 + 0.4 * (variant["threads_x"] % 8 > 0))
         instructions = params.group_inputs * depth * (math.hypot(arithmetic, loading) + staging + 40)
-        instructions += rows * features * (66 + 40 * params.is_integer) * apart[1] ** 2 + 40
-        instructions *= 1 + 0.1 * (tiles.threads / 128) ** 2
+        instructions += rows * features * (24 + 29 * params.is_integer) * apart[1] ** 2 + 28
+        instructions *= 0.94 + 0.025 * (tiles.threads / 128) ** 2
         instructions *= 2 if params.sum_type is ks.DType.F64 else 1
-        slowness = 0.9 + 0.27 * 4 / variant["threads_x"]  # of memory, with short rows
+        slowness = 0.79 + 0.55 * 4 / variant["threads_x"]  # of memory, with short rows
         return busy_seconds(
             device, instructions, tiles.groups * ks.round_up(tiles.threads, 32), slowness * params.nbytes
         )

@@ -35,13 +35,17 @@ class TensorStencil(ks.Kernel):
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         _, height, length = (ks.ceil_div(size, _RUN) for size in in_3d(params.output.space))
         features = [count for count in (1, 2, 4) if params.group_outputs % count == 0]
-        across = counts_for(length, (1, 2, 3, 4, 6, 8), 4)
+        across = counts_for(length, (1, 2, 3, 4), 3)
         for count, row_tiles, runs in itertools.product(features, counts_for(height, (1, 2)), across):
             stretches = (runs - 1) * params.stride[-1] + _band_steps(params)
             registers = row_tiles * (8 * count * runs + 4 * stretches * _parts(params))
             for warps in counts_for(ks.ceil_div(height, row_tiles), (1, 2, 4)):
                 variant = {"features": count, "row_tiles": row_tiles, "runs": runs, "warps": warps}
-                if registers <= _MOST_REGISTERS and count * row_tiles * runs <= 16 and _tiles(params, device, variant).fits:
+                if (
+                    registers <= _MOST_REGISTERS
+                    and count * row_tiles * runs <= 16
+                    and _tiles(params, device, variant).fits
+                ):
                     yield variant
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
@@ -49,15 +53,15 @@ class TensorStencil(ks.Kernel):
         features, row_tiles, runs = variant["features"], variant["row_tiles"], variant["runs"]
         depth, height, _ = in_3d(params.kernel_size)
         # In the time of one instruction of a warp.
-        multiplying = T[0] * _line_products(params, variant)
-        loading = parts * (T[1] * row_tiles * ((runs - 1) * params.stride[-1] + steps) + T[2] * features * steps)
-        apart = [1 + 3 * (tensor.pitches[-1] != 1) for tensor in (params.input, params.output)]
-        staging = tiles.staged_vectors * ((T[3] if has_whole_vectors(params) else T[4]) * apart[0] + T[5] * (parts - 1))
+        multiplying = 5.7 * _line_products(params, variant)
+        loading = parts * (15 * row_tiles * ((runs - 1) * params.stride[-1] + steps) + 12 * features * steps)
+        apart = [1 + 0.88 * (tensor.pitches[-1] != 1) for tensor in (params.input, params.output)]
+        staging = tiles.staged_vectors * ((29 if has_whole_vectors(params) else 53) * apart[0] + 46 * (parts - 1))
         instructions = params.group_inputs * depth * (height * longest(multiplying, loading) + staging + 40)
-        writing = (T[6] + T[7] * params.is_integer + T[8] * (params.output.space[-1] % 4 > 0)) * apart[1] ** 2
-        instructions += 2 * features * row_tiles * runs * writing + T[9]
-        instructions *= 1 + T[10] * (features * row_tiles * runs / 8) ** 2
-        slowness = T[11] + T[12] / runs  # of memory, with short rows
+        writing = (6.1 + 13 * params.is_integer + 88 * (params.output.space[-1] % 4 > 0)) * apart[1] ** 2
+        instructions += 2 * features * row_tiles * runs * writing + 13
+        instructions *= 1 + 0.29 * (features * row_tiles * runs / 8) ** 2 + 0.012 * variant["warps"] ** 2
+        slowness = 0.91 + 0.19 / runs  # of memory, with short rows
         return busy_seconds(device, instructions, tiles.groups * tiles.threads, slowness * params.nbytes)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
@@ -75,7 +79,8 @@ class TensorStencil(ks.Kernel):
             "UNROLL_LINES": "UNROLL" if is_short else '_Pragma("unroll 2")',
         }
         launch = _tiles(params, device, variant).launch("tensor_stencil.cl", constants, {"bands": _BANDS})
-        arguments = params.weights_arguments() | {
+        arguments: dict[str, ks.Argument] = {
+            **params.weights_arguments(),
             "bands": _BANDS,
             "band_pairs": _band_pairs(params),
             "zeros_before": lead(params) + (_RUN - 1) * params.stride[-1],
@@ -84,9 +89,6 @@ class TensorStencil(ks.Kernel):
         pairs = _all_pairs(params)
         packing = threads_launch("tensor_stencil_weights.cl", pairs, params.weights_constants() | form, arguments)
         return ks.Plan([launch], packing=[packing], packed={"bands": 4 * parts * pairs})
-
-
-T = [6, 16, 16, 20, 70, 20, 40, 40, 40, 100, 0.1, 0.9, 0.2]
 
 
 def _parts(params: ks.ConvParams) -> int:

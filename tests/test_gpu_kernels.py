@@ -45,6 +45,11 @@ def test_selection(device, problem, expected):
     assert winner.variant.get("warp_groups", 0) == (device is HOPPER and expected == "product")
 
 
+def test_a_large_depthwise_filter_goes_to_the_tensor_cores():
+    params = ks.parse("conv x=32x96x48x48:f16 w=96x1x21x21:f16 groups=96 padding=10")
+    assert ks.Selector(HOPPER).select(params).chosen == "tensor_stencil"
+
+
 def test_a_gpu_without_tensor_cores_says_so():
     report = ks.Selector(GPU).select(ks.parse("conv x=1x64x9x9:f16 w=64x64x3x3:f16"))
     assert {each.name: each.reason for each in report.candidates}["tensor_core"] == "lacks a device with tensor_cores"

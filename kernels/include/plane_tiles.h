@@ -32,7 +32,8 @@ INLINE Tile own_tile(const Args* args) {
 // WIDTH pixels from `x`, any of which may be padding.
 INLINE PACKED load_pixels(const Args* args, Tensor row, int x, bool has_row) {
     const uint width = row.size.x;
-    if (HAS_WHOLE_VECTORS) return load_stored(args, row, pixels_from((Axes){.x = x}, 1, WIDTH), has_row & (uint)x < width);
+    if (HAS_WHOLE_VECTORS)
+        return load_stored(args, row, pixels_from((Axes){.x = x}, 1, WIDTH), has_row & (uint)x < width);
 #define PIXEL(i) source_of(x + i, width)
 #define LOAD_LANE(i) \
     UNPACK(load_stored(args, row, element_at((Axes){.x = PIXEL(i)}), has_row & (uint)PIXEL(i) < width)).s0
@@ -50,7 +51,7 @@ INLINE void stage_tile(const Args* args, Tile tile, uint layer, local STAGED* pa
     const Tensor plane = moved_by(args->input, short_position(args->input, (Axes){first.b, channel, z}));
     const bool has_plane = first.b < size.b & (uint)z < (uint)size.z;
     const uint own_row = tile.own / COLUMNS_AT_ONCE, own_column = tile.own % COLUMNS_AT_ONCE;
-#define FOR_EACH_OWN_VECTOR                                                                                  \
+#define FOR_EACH_OWN_VECTOR                                                                         \
     UNROLL for (uint i = 0, column = own_column; i < COLUMN_ROUNDS; i++, column += COLUMNS_AT_ONCE) \
         UNROLL for (uint j = 0, row = own_row; j < ROW_ROUNDS; j++, row += ROWS_AT_ONCE)
 #define IS_OWN (own_row < ROWS_AT_ONCE & row < PATCH_ROWS & column < PATCH_VECTORS)

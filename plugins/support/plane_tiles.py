@@ -28,8 +28,8 @@ def lead(params: ks.ConvParams) -> int:
 class PlaneTiles:
     """Tiles of (features, rows, pixels), each for `threads` work-items.
 
-    A row of the patch has a multiple of `vector_multiple` vectors, and then `gap` unused ones. `room` counts the vectors
-    that a work-group may hold.
+    A row of the patch has a multiple of `vector_multiple` vectors, and then `gap` unused ones. `room` counts the
+    vectors that a work-group may hold.
     """
 
     def __init__(

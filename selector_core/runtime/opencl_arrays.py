@@ -52,7 +52,8 @@ class _Opencl(ArrayKind):
         return array.dtype.isnative and not any(step % array.dtype.itemsize for step in (array.offset, *array.strides))
 
     def signature(self, array: Array) -> Hashable:
-        return array.queue, array.shape, array.strides, array.dtype, array.offset % BUFFER_ALIGNMENT
+        start = array.offset + getattr(array.base_data, "svm_ptr", 0)  # a buffer starts aligned
+        return array.queue, array.shape, array.strides, array.dtype, start % BUFFER_ALIGNMENT
 
     def address(self, array: Array) -> int:
         """Buffers have no addresses, so each is given a range of its own."""
