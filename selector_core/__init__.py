@@ -10,12 +10,15 @@ from .hooks import hookimpl
 from .kernel import LAST_RESORT, Kernel, Variant
 from .key import DeviceFeature, Feature, ParamsKey
 from .line import Fields, write_line, write_tensor
+from .ops.arithmetic import DEQUANTIZE, QUANTIZE, concat, dequantize, elementwise, matmul, quantize
 from .ops.batch_norm import BatchNormResult, conv_bn_scale, fold_batch_norm
 from .ops.conv import Conv, ConvTranspose, conv, conv_transpose, local_conv
+from .ops.pipeline import Pipeline, Step
 from .ops.quantization import Quantization
 from .ops.reorder import reorder
-from .ops.run import describe, parse, run
+from .ops.run import array_like, describe, device_for, parse, run, to_numpy
 from .ops.tensor import Tensor
+from .ops.unary import average_pool, lrn, max_pool, pad, resize, softmax
 from .params import Params, ReorderParams
 from .plan import (
     JOB_COUNTER,
@@ -30,6 +33,13 @@ from .plan import (
     c_literal,
     read_source,
 )
+from .problems.elementwise import ConcatParams, ElementwiseParams
+from .problems.formula import Formula
+from .problems.matmul import MatMulParams
+from .problems.normalizing import LrnParams, SoftmaxParams
+from .problems.pool import PadParams, PoolParams
+from .problems.resize import ResizeParams, Sampling
+from .problems.unary import UnaryParams
 from .registry import PluginWarning
 from .report import Candidate, Report, UnsupportedError
 from .runtime import BuildError, NoDeviceError, StagingWarning
@@ -40,14 +50,17 @@ from .tuning.store import TuningWarning
 from .tuning.tuner import TuningResult
 
 __all__ = [
+    "DEQUANTIZE",
     "JOB_COUNTER",
     "LAST_RESORT",
     "OPERAND_TYPES",
+    "QUANTIZE",
     "Activation",
     "Argument",
     "BatchNormResult",
     "BuildError",
     "Candidate",
+    "ConcatParams",
     "Constant",
     "Conv",
     "ConvBnParams",
@@ -57,48 +70,74 @@ __all__ = [
     "Delegate",
     "DeviceFeature",
     "DeviceInfo",
+    "ElementwiseParams",
     "Epilogue",
     "Feature",
     "Fields",
+    "Formula",
     "Kernel",
     "Launch",
     "Layout",
+    "LrnParams",
+    "MatMulParams",
     "NoDeviceError",
     "Operand",
     "Options",
+    "PadParams",
     "Params",
     "ParamsKey",
+    "Pipeline",
     "Plan",
     "PluginWarning",
     "Pointer",
+    "PoolParams",
     "Quantization",
     "ReorderParams",
     "Report",
+    "ResizeParams",
+    "Sampling",
     "Selector",
+    "SoftmaxParams",
     "Source",
     "StagingWarning",
+    "Step",
     "Tensor",
     "TensorDesc",
     "TuningResult",
     "TuningWarning",
+    "UnaryParams",
     "UnsupportedError",
     "Variant",
+    "array_like",
+    "average_pool",
     "c_literal",
     "ceil_div",
+    "concat",
     "conv",
     "conv_bn_scale",
     "conv_transpose",
+    "dequantize",
     "describe",
+    "device_for",
+    "elementwise",
     "estimate_seconds",
     "fold_batch_norm",
     "hookimpl",
     "local_conv",
+    "lrn",
+    "matmul",
+    "max_pool",
+    "pad",
     "parse",
+    "quantize",
     "read_source",
     "reorder",
+    "resize",
     "round_up",
     "run",
+    "softmax",
     "testing",
+    "to_numpy",
     "write_line",
     "write_tensor",
 ]

@@ -55,7 +55,9 @@ FUNCTIONS = {
     "gelu": _Function(f"0.5 * v * erfc(-{math.sqrt(0.5)} * v)"),
     "gelu_tanh": _Function(f"v / (1 + exp(-{math.sqrt(8 / math.pi)} * v * (1 + 0.044715 * v * v)))"),
     "softplus": _Function("where(beta * v > threshold, v, log1p(exp(beta * v)) / beta)", beta=1, threshold=20),
+    "mish": _Function("v * tanh(where(v > 20, v, log1p(exp(v))))"),
     "softsign": _Function("v / (1 + fabs(v))"),
+    "round": _Function("rint(v)"),
     "square": _Function("v * v"),
     "pow": _Function("pow(v, exponent)", exponent=1),
     "reciprocal": _Function("1 / v"),
@@ -82,7 +84,7 @@ def _from_math(name: str) -> Any:
 
 
 _NUMPY_NAMES = {"erf": _from_math("erf"), "erfc": _from_math("erfc"), "__builtins__": {}} | {
-    name: getattr(np, name) for name in f"{_SAME_NAME} where expm1 log1p fabs pow".split() if name != "erf"
+    name: getattr(np, name) for name in f"{_SAME_NAME} where rint expm1 log1p fabs pow".split() if name != "erf"
 }
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?!\w)"
 

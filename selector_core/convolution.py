@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 from . import geometry
 from .epilogue import Epilogue, Quantized
 from .key import Feature
-from .line import Fields, read_size, read_sizes, write_line, write_sizes, write_tensor
+from .line import Fields, read_padding, read_size, write_line, write_padding, write_sizes, write_tensor
 from .params import Params, check_output
 from .plan import Argument, Constant, Operand
 from .tensors import DType, Pads, Shape, TensorDesc
@@ -63,10 +63,8 @@ class ConvParams(Params):
         stride = geometry.per_axis(stride, axes, "stride", 1)
         dilation = geometry.per_axis(dilation, axes, "dilation", 1)
         extra = geometry.per_axis(output_padding, axes, "output_padding", 0)
-        mode = str(padding_mode).strip().lower()
         modes = geometry.PADDING_MODES[:1] if transposed else geometry.PADDING_MODES
-        if mode not in modes:
-            raise ValueError(f"padding_mode is {padding_mode!r}; expected {', '.join(modes)}")
+        mode = geometry.one_of(padding_mode, modes, "padding_mode")
         limits = tuple(map(max, stride, dilation)) if transposed else (1,) * axes
         if any(size >= limit for size, limit in zip(extra, limits, strict=True)):
             raise ValueError(f"output_padding is {extra}; expected less than {limits}")
@@ -231,13 +229,12 @@ class ConvParams(Params):
         return write_line(self.operation, **self.fields())
 
     def fields(self) -> dict[str, object]:
-        pads = [before if before == after else f"{before}:{after}" for before, after in self.padding]
         return {
             "x": write_tensor(self.input),
             "w": write_tensor(self.weights),
             "out": write_tensor(self.output, self.usual_output(self.epilogue.quantized)),
             "stride": max(self.stride) > 1 and write_sizes(self.stride),
-            "padding": any(pads) and write_sizes(pads),
+            "padding": write_padding(self.padding),
             "dilation": max(self.dilation) > 1 and write_sizes(self.dilation),
             "output_padding": any(self.output_padding) and write_sizes(self.output_padding),
             "groups": self.groups > 1 and self.groups,
@@ -252,7 +249,7 @@ class ConvParams(Params):
             fields.tensor("x"),
             fields.tensor("w"),
             stride=fields.sizes("stride", 1),
-            padding=fields.take("padding", _read_padding, None) or 0,
+            padding=fields.take("padding", read_padding, None) or 0,
             dilation=fields.sizes("dilation", 1),
             output_padding=fields.sizes("output_padding", 0),
             groups=fields.take("groups", read_size, 1),
@@ -273,13 +270,6 @@ def default_output_type(x: DType, w: DType, quantized: bool) -> DType:
     if x.is_float:
         return x
     return DType.F32 if w.is_float else x if quantized else DType.I32
-
-
-def _read_padding(text: str) -> geometry.Padding:
-    if text.isalpha():
-        return text
-    sides = [read_sizes(axis.replace(":", ",")) for axis in text.replace(",", "x").split("x")]
-    return [side * 2 if len(side) == 1 else side for side in sides]
 
 
 def _check_operands(x: TensorDesc, w: TensorDesc, groups: int, transposed: bool, local: bool) -> None:

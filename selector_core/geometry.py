@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -25,8 +26,20 @@ def whole_number(value: Any, argument: str, least: float, most: float = LARGEST_
     return int(value)
 
 
+def real_number(value: Any, argument: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{argument} is {value!r}; expected a number")
+    return math.nan if math.isnan(value) else float(value)  # the one NaN, so that equal problems compare equal
+
+
+def one_of(value: Any, names: Sequence[str], argument: str) -> str:
+    if (name := str(value).strip().lower()) not in names:
+        raise ValueError(f"{argument} is {value!r}; expected {', '.join(names)}")
+    return name
+
+
 def per_axis(value: Sizes, axes: int, argument: str, least: int) -> Shape:
-    return tuple(whole_number(item, argument, least) for item in _each_axis(value, axes, argument))
+    return tuple(whole_number(item, argument, least) for item in each_axis(value, axes, argument))
 
 
 def window_size(kernel: Shape, dilation: Shape) -> Shape:
@@ -37,8 +50,7 @@ def window_size(kernel: Shape, dilation: Shape) -> Shape:
 def resolve_padding(padding: Padding, space: Shape, window: Shape, stride: Shape, transposed: bool) -> Pads:
     """A (before, after) pair for each axis."""
     if not isinstance(padding, str):
-        is_one_pair = len(space) == 1 and _is_sequence(padding) and len(padding) == 2  # type: ignore[arg-type]
-        return pairs([padding] if is_one_pair else padding, len(space), "padding")
+        return explicit_padding(padding, len(space))
     name = padding.strip().lower()
     if name in ("valid", "full"):
         return tuple((reach - 1, reach - 1) if name == "full" else (0, 0) for reach in window)
@@ -53,9 +65,14 @@ def resolve_padding(padding: Padding, space: Shape, window: Shape, stride: Shape
     return tuple((total // 2, total - total // 2) for total in totals)
 
 
+def explicit_padding(padding: Any, axes: int) -> Pads:
+    is_one_pair = axes == 1 and _is_sequence(padding) and len(padding) == 2
+    return pairs([padding] if is_one_pair else padding, axes, "padding")
+
+
 def pairs(value: Any, axes: int, argument: str) -> Pads:
     """A (before, after) pair for each axis, from one number, or a number or a pair for each."""
-    sides = [tuple(item) if _is_sequence(item) else (item, item) for item in _each_axis(value, axes, argument)]
+    sides = [tuple(item) if _is_sequence(item) else (item, item) for item in each_axis(value, axes, argument)]
     if any(len(pair) != 2 for pair in sides):
         raise ValueError(f"{argument} is {value!r}; expected a number or a (before, after) pair for each axis")
     return tuple((whole_number(before, argument, 0), whole_number(after, argument, 0)) for before, after in sides)
@@ -82,7 +99,7 @@ def _is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def _each_axis(value: Any, axes: int, argument: str) -> list[Any]:
+def each_axis(value: Any, axes: int, argument: str) -> list[Any]:
     items = list(value) if _is_sequence(value) else [value]
     if len(items) not in (1, axes):
         raise ValueError(f"{argument} is {value!r}; expected one value, or one for each of {axes} axes")

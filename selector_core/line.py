@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from .tensors import DType, Layout, Shape, TensorDesc
+from .tensors import DType, Layout, Pads, Shape, TensorDesc
 
 T = TypeVar("T")
 
@@ -21,6 +21,11 @@ def write_line(operation: str, **fields: object) -> str:
 def write_sizes(sizes: Sequence[object]) -> str:
     """One value if every axis has it, else the values joined by x."""
     return str(sizes[0]) if len(set(sizes)) == 1 else "x".join(map(str, sizes))
+
+
+def write_padding(padding: Pads) -> str:
+    pads = [before if before == after else f"{before}:{after}" for before, after in padding]
+    return write_sizes(pads) if any(pads) else ""
 
 
 def write_tensor(tensor: TensorDesc, like: TensorDesc | None = None) -> str:
@@ -52,6 +57,13 @@ def read_sizes(text: str) -> Shape:
     if not re.fullmatch(r"\d{1,18}([x,]\d{1,18})*", text):
         raise ValueError("expected whole numbers joined by x, such as 3x3")
     return tuple(int(size) for size in re.split("[x,]", text))
+
+
+def read_padding(text: str) -> str | list[Shape]:
+    if text.isalpha():
+        return text
+    sides = [read_sizes(axis.replace(":", ",")) for axis in text.replace(",", "x").split("x")]
+    return [side * 2 if len(side) == 1 else side for side in sides]
 
 
 def read_tensor(text: str, like: TensorDesc | None = None) -> TensorDesc:
@@ -127,6 +139,10 @@ class Fields:
         if tensor is None:
             raise ValueError(f"the problem lacks {name}=, a shape such as {name}=1x3x224x224")
         return tensor
+
+    def tensors(self, name: str) -> tuple[TensorDesc, ...]:
+        """Tensors joined by +."""
+        return self.take(name, lambda text: tuple(map(read_tensor, text.split("+"))), None) or (self.tensor(name),)
 
     def optional_tensor(self, name: str, like: TensorDesc | None = None) -> TensorDesc | None:
         return self.take(name, lambda text: read_tensor(text, like), None)

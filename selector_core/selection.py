@@ -98,11 +98,15 @@ class Selector:
         if self.options.packs_every_call:
             seconds += estimate_seconds(self.device, 0, 3 * packed_bytes) if plan.packing else 0
             plan = plan.packing_every_call()
-        inner = replace(self, options=replace(self.options, force=()))
         whole = replace(plan, steps=[], packing=[replace(launch, kernel=kernel.name) for launch in plan.packing])
         helpers = []
         for index, step in enumerate(plan.steps):
             if isinstance(step, Delegate):
+                has_loose_parameters = any(
+                    step.buffers.get(name, name) not in params.parameters for name in step.params.parameters
+                )
+                packs = self.options.packs_every_call or has_loose_parameters
+                inner = replace(self, options=replace(self.options, force=(), packs_every_call=packs))
                 helper = inner.select(step.params).winner
                 whole += helper.plan.nested(f"step{index}.", step.buffers)
                 helpers += [helper.name, *helper.helpers]

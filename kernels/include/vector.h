@@ -10,12 +10,14 @@
 #define LOAD_HALVES(from) vload_half(0, from)
 #define STORE_HALVES(value, to) vstore_half(value, 0, to)
 #define ALL_LANES(condition) (condition)
+#define FIRST_LANE(value) (value)
 #else
 #define LOAD(from) JOIN(vload, WIDTH)(0, from)
 #define STORE(value, to) JOIN(vstore, WIDTH)(value, 0, to)
 #define LOAD_HALVES(from) JOIN(vload_half, WIDTH)(0, from)
 #define STORE_HALVES(value, to) JOIN(vstore_half, WIDTH)(value, 0, to)
 #define ALL_LANES all
+#define FIRST_LANE(value) (value).s0
 #endif
 
 #define CONVERT(type, value) JOIN(convert_, VECTOR(type))(value)

@@ -43,11 +43,13 @@ def places(counts: tuple[int, ...]) -> dict[str, ks.Argument]:
     return {"places": counts, "reciprocals": tuple(map(reciprocal, counts))}
 
 
-def index_refusal(params: ks.ConvParams) -> str | None:
+def index_refusal(params: ks.Params) -> str | None:
     """Why 32-bit indices would not do."""
     for name, tensor in params.tensors.items():
         if (elements := max(len(tensor.span), tensor.size)) >= 2 * _LARGEST_INDEX:
             return f"has 32-bit indices, but the {name} spans {elements} elements"
+    if not isinstance(params, ks.ConvParams):
+        return None
     reach = max(*params.input.space, *params.output.space, *params.window, *map(sum, params.padding))
     if max(reach, 1024 * max(params.stride)) >= _LARGEST_INDEX // 2:
         return f"has 32-bit indices, too few for an axis of {reach} with strides {params.stride}"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..line import write_tensor
 from ..tensors import BUFFER_ALIGNMENT, DType, Layout, Shape, TensorDesc
 
 
@@ -82,3 +84,20 @@ class Arrangement:
 def tensor_form(tensor: TensorDesc) -> Form:
     """The flat buffer of a new `Tensor`."""
     return Form((tensor.span.stop,), (tensor.dtype.size,), tensor.dtype.numpy, tensor)
+
+
+def result_form(tensor: TensorDesc) -> Form:
+    """A new array for a tensor if one can hold it, and else a `Tensor`."""
+    is_plain = tensor.span == range(tensor.size) and min(tensor.pitches, default=0) >= 0
+    is_plain &= tensor.layout.feature_alignment == 1
+    return Arrangement.plain(tensor.rank).form(tensor) if is_plain else tensor_form(tensor)
+
+
+@functools.lru_cache(maxsize=1024)
+def plain_descriptor(form: Form, argument: str) -> TensorDesc:
+    return Arrangement.plain(len(form.shape)).describe(form, argument)
+
+
+def check_form(form: Form, argument: str, expected: TensorDesc) -> None:
+    if (given := plain_descriptor(form, argument)).relabelled(expected.layout) != expected:
+        raise ValueError(f"{argument} is {write_tensor(given)}; the problem expects {write_tensor(expected)}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from ..batch_norm import DEFAULT_EPSILON, ConvBnParams
-from ..geometry import whole_number
+from ..geometry import real_number, whole_number
 from ..runtime.host_arrays import NUMPY
 from ..tensors import TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
@@ -47,9 +46,7 @@ def conv_bn_scale(
     Each feature is normalised by its mean and variance over this batch. `scale` and `shift` have a value
     for each feature. With `training` the result is a `BatchNormResult`. The rest is as in `conv`.
     """
-    if not isinstance(epsilon, numbers.Real):
-        raise TypeError(f"epsilon is {epsilon!r}; expected a number")
-    operator, arrays = function_operator(w, bias, options, _Settings, float(epsilon), bool(training))
+    operator, arrays = function_operator(w, bias, options, _Settings, real_number(epsilon, "epsilon"), bool(training))
     for name, values in ({"scale": scale} if shift is None else {"scale": scale, "shift": shift}).items():
         arrays[name] = np.ascontiguousarray(to_numpy(values, name))
     results = operator(call_inputs(x, residual) | arrays, out)

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Hashable, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..params import Params
 from ..report import Report
-from ..runtime import Buffer, BuildError, Device
+from ..runtime import BuildError, Device
 from ..runtime.devices import default_device, find_device
-from ..runtime.executable import Executable
 from ..selection import Options
 from ..tuning.tuner import TuningResult, tune
 from . import operands
 from .arrangement import Form
-from .prepared_call import PreparedCall
+from .kept import keep
+from .prepared_call import PreparedCall, Run
 from .preparing import prepare
-from .tensor import Tensor
 
 _KEPT_SHAPES = 256
 _KEPT_PACKINGS = 8  # each can be several times the size of the weights
@@ -30,6 +29,12 @@ class Settings(Hashable, Protocol):
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[Params, Mapping[str, Form]]:
         """The problem for arrays of these forms, and the forms of the outputs that must be allocated."""
+
+
+class _Prepared(NamedTuple):
+    report: Report
+    call: PreparedCall
+    run: Run | None
 
 
 class Operator:
@@ -47,12 +52,10 @@ class Operator:
     ) -> None:
         self._settings, self._options, self._parameters = settings, options, parameters or {}
         self._device = None if device is None else find_device(device)
-        self._prepared: dict[Hashable, PreparedCall] = {}
+        self._prepared: dict[Hashable, _Prepared] = {}
         # Those again whose arrays and results needed no converting, by a key that is quicker to make.
-        self._direct: dict[Hashable, PreparedCall] = {}
-        # The weights on each device, as they are and packed, which many forms can share.
-        self._uploaded: dict[Hashable, Buffer] = {}
-        self._packed: dict[Hashable, dict[str, Buffer]] = {}
+        self._direct: dict[Hashable, _Prepared] = {}
+        self._packings: set[Hashable] = set()
         self._failed: dict[str, Exception] = {}
         self._lock = threading.Lock()
 
@@ -64,7 +67,7 @@ class Operator:
         """The outputs by name. The first input sets their array type; `out` receives the one named "output"."""
         signature = operands.signature(inputs) if out is None else None
         if prepared := self._direct.get(signature):
-            return prepared(inputs)
+            return prepared.call(inputs, prepared.run)
 
         placed, prepared = self._look_up(inputs, out)
         if prepared.report.candidates:
@@ -72,16 +75,13 @@ class Operator:
         if out is not None and (aliases := operands.overlapping(placed, "output")):
             return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
         try:
-            made = prepared({name: operand.array for name, operand in placed.items()})
+            made = prepared.call({name: operand.array for name, operand in placed.items()}, prepared.run)
         except BuildError as error:  # the device refused a plugin's launch
             self._failed[error.kernel] = error
             self._forget()
             return self(inputs, out)
 
-        results, like, first = {}, inputs[prepared.first], placed[prepared.first]
-        for name, form in prepared.results.items():
-            result = made[name] if first.array is like else operands.hand_back(made[name], first.kind, like)
-            results[name] = Tensor.over(result, form.desc) if form.desc else result
+        results = prepared.call.handed_back(made, placed, inputs)
         if out is not None:
             operands.write_back(placed["output"], out)
             return results | {"output": out}
@@ -97,12 +97,12 @@ class Operator:
         _, prepared = self._look_up(inputs, out)
         if not prepared.report.candidates:
             raise ValueError("the batch is empty; expected something to time")
-        result = tune(prepared.report.params, prepared.device, self._options, budget, progress)
+        result = tune(prepared.report.params, prepared.call.device, self._options, budget, progress)
         self._forget()
         forget_shared_operators()
         return result
 
-    def _look_up(self, inputs: Mapping[str, Any], out: Any) -> tuple[dict[str, operands.Placed], PreparedCall]:
+    def _look_up(self, inputs: Mapping[str, Any], out: Any) -> tuple[dict[str, operands.Placed], _Prepared]:
         device = self._device or operands.home(next(iter(inputs.values()))) or default_device()
         placed = {name: operands.place(value, name, device) for name, value in inputs.items()}
         if out is not None:
@@ -118,32 +118,22 @@ class Operator:
                 self._prepared[key] = prepared
         return placed, prepared
 
-    def _prepare(self, placed: Mapping[str, operands.Placed], device: Device) -> PreparedCall:
+    def _prepare(self, placed: Mapping[str, operands.Placed], device: Device) -> _Prepared:
         forms = {name: operand.form for name, operand in placed.items()}
         forms |= {name: Form(a.shape, a.strides, a.dtype) for name, a in self._parameters.items()}
         params, results = self._settings.describe(forms)
         report, executable = prepare(params, device, self._options, self._failed)
-        kept = self._keep(params, executable) if executable and self._parameters else {}
-        return PreparedCall(report, executable, device, placed, results, kept)
-
-    def _keep(self, params: Params, executable: Executable) -> dict[str, Buffer]:
-        device, buffers = executable.device, {}
-        for name, tensor in params.parameters.items():
-            if (device, name, tensor.dtype) not in self._uploaded:
-                kind, array, _ = operands.place(
-                    self._parameters[name].astype(tensor.dtype.numpy, copy=False), name, device
-                )
-                self._uploaded[device, name, tensor.dtype] = kind.buffer(array, device)
-            buffers[name] = self._uploaded[device, name, tensor.dtype]
-        key = device, executable.packing_key
-        if key not in self._packed:
-            if len(self._packed) >= _KEPT_PACKINGS:
+        kept = None
+        if executable and self._parameters:
+            kept = keep(params, executable, self._parameters)
+            if len(self._packings | {(device, executable.packing_key)}) > _KEPT_PACKINGS:
                 self._forget()
-            self._packed[key] = executable.pack(buffers)
-        return buffers | self._packed[key]
+            self._packings.add((device, executable.packing_key))
+        call = PreparedCall(params.tensors, device, placed, results, kept)
+        return _Prepared(report, call, executable.run if executable else None)
 
     def _forget(self) -> None:
-        self._prepared, self._direct, self._packed = {}, {}, {}
+        self._prepared, self._direct, self._packings = {}, {}, set()
 
 
 _KEPT_OPERATORS = 256

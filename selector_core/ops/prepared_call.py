@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..report import Report
 from ..runtime import Buffer, Device
-from ..runtime.executable import Executable
+from ..tensors import TensorDesc
 from .arrangement import Form
-from .operands import Placed
+from .kept import Kept
+from .operands import Placed, hand_back
+from .tensor import Tensor
+
+Run = Callable[[Mapping[str, Buffer]], None]
 
 
 class PreparedCall:
@@ -19,18 +22,15 @@ class PreparedCall:
 
     def __init__(
         self,
-        report: Report,
-        executable: Executable | None,
+        tensors: Mapping[str, TensorDesc],
         device: Device,
         placed: Mapping[str, Placed],
         results: Mapping[str, Form],
-        kept: dict[str, Buffer],
+        kept: Kept | None = None,
     ) -> None:
-        self.report, self.results, self.device = report, results, device
-        self._executable, self._kept = executable, kept
-        tensors = report.params.tensors
-        self.first = next(iter(placed))  # the input whose array type the results take
-        self._kind = placed[self.first].kind
+        self.device, self._results, self._kept = device, results, kept or Kept({})
+        self._first = next(iter(placed))  # the input whose array type the results take
+        self._kind = placed[self._first].kind
         self._given = []
         for name, (kind, _, form) in placed.items():
             if tensor := tensors.get(name):
@@ -44,21 +44,31 @@ class PreparedCall:
             has_gaps = form.desc is not None and nbytes > form.desc.nbytes
             self._new.append((name, nbytes, form.shape, form.strides, form.dtype, has_gaps))
 
-    def __call__(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    def __call__(self, arrays: Mapping[str, Any], run: Run | None) -> dict[str, Any]:
         """The new outputs, for arrays that are placed on the device."""
-        device, buffers, results = self.device, self._kept.copy(), {}
+        device, buffers, results = self.device, self._kept.buffers.copy(), {}
         for name, kind, lead, cast in self._given:
             buffer = kind.buffer(arrays[name] if cast is None else kind.cast(arrays[name], cast), device)
             buffers[name] = (buffer[0], buffer[1] - lead) if lead else buffer
-        like = arrays[self.first]
+        like = arrays[self._first]
         for name, nbytes, shape, strides, dtype, has_gaps in self._new:
             results[name], buffers[name] = self._kind.allocate(like, device, nbytes, shape, strides, dtype)
             if has_gaps:
                 device.write(buffers[name], np.zeros(nbytes, np.uint8))
-        if self._executable:
-            self._executable.run(buffers)
+        if run:
+            run(buffers)
             if not device.shares_host_memory:
                 self._note_launches(arrays, results)
+        return results
+
+    def handed_back(
+        self, made: Mapping[str, Any], placed: Mapping[str, Placed], given: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """A call's outputs, as the type of array that the caller gave first."""
+        results, like, first = {}, given[self._first], placed[self._first]
+        for name, form in self._results.items():
+            result = made[name] if first.array is like else hand_back(made[name], first.kind, like)
+            results[name] = Tensor.over(result, form.desc) if form.desc else result
         return results
 
     def _note_launches(self, arrays: Mapping[str, Any], results: Mapping[str, Any]) -> None:

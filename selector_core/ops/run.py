@@ -6,12 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..params import Params
 from ..registry import installed
-from ..runtime.devices import default_device
+from ..runtime import Device
+from ..runtime.devices import default_device, find_device
 from ..selection import Options
 from ..tensors import TensorDesc
-from .arrangement import Arrangement, Form, tensor_form
+from . import operands
+from .arrangement import Form, check_form, plain_descriptor, result_form
 from .operands import home, place
 from .operator import shared_operator
 
@@ -21,10 +25,24 @@ def parse(line: str) -> Params:
     return installed().parse(line)
 
 
-def describe(array: Any) -> TensorDesc:
+def device_for(array: Any, device: Any = None) -> Device:
+    """Where a call on this array runs, given its `device` argument."""
+    return home(array) or default_device() if device is None else find_device(device)
+
+
+def describe(array: Any, device: Any = None) -> TensorDesc:
     """The descriptor of an array or a Tensor, for making Params."""
-    form = place(array, "the array", home(array) or default_device()).form
-    return Arrangement.plain(len(form.shape)).describe(form, "the array")
+    return plain_descriptor(place(array, "the array", device_for(array, device)).form, "the array")
+
+
+def to_numpy(array: Any) -> np.ndarray:
+    """The values of any array that this library takes."""
+    return operands.to_numpy(array, "the array")
+
+
+def array_like(array: Any, like: Any) -> Any:
+    """The same values, as the type of array that `like` is."""
+    return operands.hand_back(array, operands.as_array(array, "the array")[0], like)
 
 
 def run(
@@ -50,15 +68,5 @@ class _Fixed:
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[Params, dict[str, Form]]:
         for name, form in forms.items():
-            given, expected = (
-                Arrangement.plain(len(form.shape)).describe(form, name),
-                self.params.tensors[name],
-            )
-            if given.relabelled(expected.layout) != expected:
-                raise ValueError(f"{name} is {given}; the problem expects {expected}")
-        return self.params, {
-            name: Arrangement.plain(tensor.rank).form(tensor)
-            if tensor == tensor.packed() and tensor.layout.feature_alignment == 1
-            else tensor_form(tensor)
-            for name, tensor in self.params.outputs.items()
-        }
+            check_form(form, name, self.params.tensors[name])
+        return self.params, {name: result_form(tensor) for name, tensor in self.params.outputs.items()}

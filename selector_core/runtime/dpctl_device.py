@@ -16,7 +16,7 @@ import numpy as np
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from .build_log import build_log
-from .interface import Buffer, BuildError, Device, Launcher
+from .interface import Buffer, BuildError, Device, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
 
 
@@ -39,7 +39,7 @@ class DpctlDevice(Device):
         return np.frombuffer(_slice(buffer, nbytes).copy_to_host(), np.uint8)
 
     def wait(self) -> None:
-        """Each launch is waited for."""
+        self._launch_queue.wait()
 
     def build(self, program: Program) -> Launcher:
         compiled = _compile(self.queue.sycl_context, self.queue.sycl_device, program.text)
@@ -54,15 +54,18 @@ class DpctlDevice(Device):
         local_size = program.local_size and list(reversed(program.local_size))
         pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self._launch_queue.submit_async
 
-        def launch(buffers: Mapping[str, Buffer]) -> None:
-            arguments = [buffers[name][0] for name in names] if takes_pointers else []
-            arguments.append(dpctl.RawKernelArg(pack_positions(*[buffers[name][1] for name in names]) + values))
+        def start(arguments: list[Any]) -> dpctl.SyclEvent:
             try:
-                submit(function, arguments, global_size, local_size).wait()
+                return submit(function, arguments, global_size, local_size)
             except dpctl.SyclKernelSubmitError as error:
                 raise program.refused_launch() from error
 
-        return launch
+        def bind(buffers: Mapping[str, Buffer]) -> Start:
+            arguments = [buffers[name][0] for name in names] if takes_pointers else []
+            arguments.append(dpctl.RawKernelArg(pack_positions(*[buffers[name][1] for name in names]) + values))
+            return functools.partial(start, arguments)
+
+        return bind
 
 
 def builds_opencl_c(device: dpctl.SyclDevice) -> bool:

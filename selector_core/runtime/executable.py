@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from ..plan import JOB_COUNTER, Launch, Plan
 from ..tensors import round_up
-from .interface import Buffer, BuildError, Device, Launcher
+from .interface import Buffer, BuildError, Device, Launcher, Start
 from .program import Program, assemble
-
-_ALIGNMENT = 128
-_LARGEST_KEPT_WORKSPACE = 256 << 20
-_KEPT_CARVINGS = 1024
+from .workspace import ALIGNMENT
 
 
 class Executable:
@@ -24,51 +22,45 @@ class Executable:
         for_packing = {JOB_COUNTER, *parameters, *plan.tables, *plan.packed}
         packing = [self._build(launch, for_packing) for launch in plan.packing]
         steps = [self._build(launch, {*for_packing, *tensors, *plan.scratch}) for launch in plan.launches]
-        self._packing = [(launch.kernel, run) for launch, (_, run) in zip(plan.packing, packing, strict=True)]
-        self._steps = [(launch.kernel, run) for launch, (_, run) in zip(plan.launches, steps, strict=True)]
-        # Executables with equal keys make the same packed buffers of the same weights.
+        self._packing = [launcher for _, launcher in packing]
+        self._steps = [functools.partial(_clearing, device, name, plan.scratch[name]) for name in plan.cleared] + [
+            launcher for _, launcher in steps
+        ]
+        read = dict.fromkeys(name for program, _ in packing for name in program.buffers)
+        self.packed_parameters = [name for name in read if name in parameters]
+        # Executables with equal keys make the same packed buffers of the same parameters.
         self.packing_key = (
             tuple(program for program, _ in packing),
             tuple(plan.packed.items()),
-            tuple(
-                plan.tables[name].tobytes() for program, _ in packing for name in program.buffers if name in plan.tables
-            ),
+            tuple(plan.tables[name].tobytes() for name in read if name in plan.tables),
         )
-        self._token = object()  # stands for this executable without keeping it alive
         self._scratch_starts = {JOB_COUNTER: 0}
-        self._workspace_bytes = _ALIGNMENT
+        self.workspace_bytes = ALIGNMENT
         for name, nbytes in plan.scratch.items():
-            self._scratch_starts[name] = self._workspace_bytes
-            self._workspace_bytes += round_up(int(nbytes), _ALIGNMENT)
+            self._scratch_starts[name] = self.workspace_bytes
+            self.workspace_bytes += round_up(int(nbytes), ALIGNMENT)
 
     def pack(self, buffers: Mapping[str, Buffer]) -> dict[str, Buffer]:
         """Fill the packed buffers from the parameters. Those that `buffers` lacks are allocated."""
         packed = {name: buffers.get(name) or self.device.allocate(int(size)) for name, size in self.plan.packed.items()}
-        _launch_all(self._packing, {**self.workspace(), **buffers, **packed})
+        buffers = {**self._workspace(), **buffers, **packed}
+        self.device.run([launcher(buffers) for launcher in self._packing])
         return packed
 
     def run(self, buffers: Mapping[str, Buffer]) -> None:
         """Run on the problem's tensors and the packed buffers."""
-        buffers = {**self.workspace(), **buffers}
-        for name in self.plan.cleared:
-            self.device.write(buffers[name], np.zeros(self.plan.scratch[name], np.uint8))
-        _launch_all(self._steps, buffers)
+        self.device.run(self.bind({**self._workspace(), **buffers}))
 
-    def workspace(self) -> dict[str, Buffer]:
-        """The tables and scratch. All of a thread's calls share one block, which so stays in the cache."""
-        kept = self.device.workspaces
-        if buffers := kept.carved.get(self._token):
-            return buffers
-        block = kept.block
-        if block is None or kept.nbytes < self._workspace_bytes:
-            block = self.device.allocate(self._workspace_bytes)
-            self.device.write(block, np.zeros(_ALIGNMENT, np.uint8))
-        buffers = {name: (block[0], block[1] + offset) for name, offset in self._scratch_starts.items()} | self._tables
-        if self._workspace_bytes <= _LARGEST_KEPT_WORKSPACE:
-            if block is not kept.block or len(kept.carved) >= _KEPT_CARVINGS:
-                kept.block, kept.nbytes, kept.carved = block, max(kept.nbytes, self._workspace_bytes), {}
-            kept.carved[self._token] = buffers
-        return buffers
+    def bind(self, buffers: Mapping[str, Buffer]) -> list[Start]:
+        """The launches of `run`, for buffers that include those of `carve`."""
+        return [launcher(buffers) for launcher in self._steps]
+
+    def carve(self, block: Buffer) -> dict[str, Buffer]:
+        """The tables, and the scratch in a workspace's block."""
+        return {name: (block[0], block[1] + offset) for name, offset in self._scratch_starts.items()} | self._tables
+
+    def _workspace(self) -> dict[str, Buffer]:
+        return self.device.workspace.carved(self, self.device, self.workspace_bytes, self.carve)
 
     def _build(self, launch: Launch, known: Collection[str]) -> tuple[Program, Launcher]:
         try:
@@ -82,10 +74,9 @@ class Executable:
             raise failure from error.__cause__
 
 
-def _launch_all(launchers: list[tuple[str, Launcher]], buffers: Mapping[str, Buffer]) -> None:
-    for kernel, launch in launchers:
-        try:
-            launch(buffers)
-        except BuildError as error:
-            error.kernel = kernel
-            raise
+def _clearing(device: Device, name: str, nbytes: int, buffers: Mapping[str, Buffer]) -> Start:
+    def start() -> None:
+        device.wait()
+        device.write(buffers[name], np.zeros(nbytes, np.uint8))
+
+    return start

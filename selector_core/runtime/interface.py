@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from ..key import DeviceFeature
 from ..params import Params
 from ..tensors import Shape
 from .host_memory import allocate_host, host_bytes
+from .workspace import LARGEST_SHARED_BYTES, Workspace
 
 if TYPE_CHECKING:
     from .program import Program
@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 # An object that owns memory, and a position in it in bytes. On a device that shares the host's memory
 # the position is a plain address. A tuple, as several are made on every call.
 Buffer = tuple[Any, int]
-# Runs a program on buffers by name, after all that came before. It returns at its end if the memory is the host's.
-Launcher = Callable[[Mapping[str, Buffer]], None]
+# Queues a launch after all that came before. It returns an event with a `wait` method, or None if it has ended.
+Start = Callable[[], Any]
+# Binds a program to buffers by name.
+Launcher = Callable[[Mapping[str, Buffer]], Start]
 
 
 class BuildError(RuntimeError):
@@ -41,15 +43,6 @@ class StagingWarning(UserWarning):
     """An array had to be copied, as its own device cannot build OpenCL C."""
 
 
-class Workspace(threading.local):
-    """A thread's scratch block on a device, and how each executable has carved it into buffers."""
-
-    def __init__(self) -> None:
-        self.block: Buffer | None = None
-        self.nbytes = 0
-        self.carved: dict[object, dict[str, Buffer]] = {}
-
-
 class Device(ABC):
     """A queue on a device."""
 
@@ -57,7 +50,7 @@ class Device(ABC):
         self.label = label  # what `device=` takes to find it
         self.info = info
         self.shares_host_memory = shares_host_memory
-        self.workspaces = Workspace()
+        self.workspace = Workspace(LARGEST_SHARED_BYTES)
 
     @abstractmethod
     def build(self, program: Program) -> Launcher:
@@ -76,6 +69,20 @@ class Device(ABC):
     @abstractmethod
     def wait(self) -> None:
         """Return once all launches have ended."""
+
+    @property
+    def is_asynchronous(self) -> bool:
+        """Whether `run` may return early, as the device's arrays and memory wait for launches by themselves."""
+        return False
+
+    def run(self, starts: Iterable[Start]) -> None:
+        event = None
+        try:
+            for start in starts:
+                event = start()
+        finally:  # also after Ctrl-C, as the buffers may be freed next
+            if event is not None and not self.is_asynchronous:
+                event.wait()
 
     def allocate(self, nbytes: int) -> Buffer:
         """Memory aligned for any vector."""

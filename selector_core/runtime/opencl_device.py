@@ -9,6 +9,7 @@ import struct
 import threading
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -18,7 +19,7 @@ from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from . import nvidia
 from .build_log import shortened
-from .interface import Buffer, BuildError, Device, Launcher
+from .interface import Buffer, BuildError, Device, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
 
 _MOST_IDLE_SHARE = 1 / 4  # of the device's memory, in the pool
@@ -36,6 +37,10 @@ class OpenclDevice(Device):
         self._is_out_of_order = bool(queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
         self._pool, self._most_idle = MemoryPool(ImmediateAllocator(queue)), device.global_mem_size * _MOST_IDLE_SHARE
         self._lock = threading.Lock()  # a kernel object holds its arguments until it is enqueued
+
+    @property
+    def is_asynchronous(self) -> bool:
+        return not self.shares_host_memory
 
     def allocate_own(self, nbytes: int) -> Buffer:
         if self._pool.managed_bytes - self._pool.active_bytes > self._most_idle:
@@ -65,11 +70,15 @@ class OpenclDevice(Device):
         # Without being told, pyopencl takes 10 us to find out that the last argument is plain bytes.
         function.set_scalar_arg_dtypes([*[None] * len(pointers), np.void])
 
-        def launch(buffers: Mapping[str, Buffer]) -> None:
-            values = pack_positions(*[buffers[name][1] for name in names]) + program.values
+        last_values = None  # setting the arguments takes as long as the launch
+
+        def start(memories: list[Any], values: bytes) -> cl.Event:
+            nonlocal last_values
             try:
                 with self._lock:
-                    function.set_args(*[buffers[name][0] for name in pointers], values)
+                    if values is not last_values:
+                        function.set_args(*memories, values)
+                        last_values = values
                     self._keep_order()
                     event = cl.enqueue_nd_range_kernel(self.queue, function, program.global_size, program.local_size)
                     self.last_launch = event
@@ -77,10 +86,13 @@ class OpenclDevice(Device):
                 raise MemoryError(f"{self.info.name} has no memory left for {program.entry}") from error
             except cl.Error as error:
                 raise program.refused_launch() from error
-            if self.shares_host_memory:
-                event.wait()
+            return event
 
-        return launch
+        def bind(buffers: Mapping[str, Buffer]) -> Start:
+            values = pack_positions(*[buffers[name][1] for name in names]) + program.values
+            return functools.partial(start, [buffers[name][0] for name in pointers], values)
+
+        return bind
 
     def _keep_order(self) -> None:
         if self._is_out_of_order:

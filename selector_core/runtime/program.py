@@ -38,6 +38,7 @@ class Program:
     values: bytes
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
+    kernel: str  # the plugin that planned it
 
     def check_parameters(self, count: int, shares_host_memory: bool) -> None:
         """Given too few arguments, a driver would reuse those of the launch before."""
@@ -49,7 +50,9 @@ class Program:
 
     def refused_launch(self) -> BuildError:
         sizes = f"global_size {self.global_size} and local_size {self.local_size}"
-        return BuildError(f"the device refused to launch {self.entry} with {sizes}")
+        error = BuildError(f"the device refused to launch {self.entry} with {sizes}")
+        error.kernel = self.kernel
+        return error
 
 
 def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Program:
@@ -70,7 +73,8 @@ def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Pr
         _with_headers(launch.source),
     ]
     values = struct.pack(f"{len(arguments.values)}q", *arguments.values)
-    return Program("\n".join(lines), launch.entry, arguments.buffers, values, launch.global_size, launch.local_size)
+    sizes = launch.global_size, launch.local_size
+    return Program("\n".join(lines), launch.entry, arguments.buffers, values, *sizes, launch.kernel)
 
 
 class _Field(NamedTuple):

@@ -12,7 +12,7 @@ from ..tensors import DType
 from .expected import Expected, epsilon_ratio, stored_as
 from .operation import Arrays
 
-_NUMPY_MODES = {"zeros": "constant", "replicate": "edge", "circular": "wrap"}
+NUMPY_MODES = {"zeros": "constant", "replicate": "edge", "circular": "wrap"}
 _FEWEST_FOR_A_NORM = 64  # of fewer outputs, all may be small by chance
 
 Index = tuple[int | slice, ...]
@@ -79,7 +79,7 @@ def sums_and_bounds(params: ConvParams, data: Arrays) -> tuple[np.ndarray, np.nd
 
 
 def _padded(params: ConvParams, x: np.ndarray) -> np.ndarray:
-    mode = _NUMPY_MODES.get(params.padding_mode, params.padding_mode)
+    mode = NUMPY_MODES.get(params.padding_mode, params.padding_mode)
     return np.pad(x, [(0, 0), (0, 0), *params.padding], mode)  # type: ignore[call-overload]
 
 

@@ -1,0 +1,30 @@
+// Local response normalisation. A visit computes one vector, from the features `before` and `after` its own.
+// `numbers` has alpha / size, beta and the bias.
+#include "visits.h"
+
+// The vector at `at`, with zeros for the features that do not exist.
+INLINE vreal read_neighbours(const Args* args, Axes at) {
+    const long features = args->input.size.f;
+    if (at.f >= 0 && at.f + (ALONG_X ? 1 : WIDTH) <= features) return read_reals(args->input, run_at(at));
+    if (ALONG_X) return 0;
+    real lanes[WIDTH];
+    NO_UNROLL for (int lane = 0; lane < WIDTH; lane++, at.f++)
+        lanes[lane] = (ulong)at.f < features ? FIRST_LANE(read_reals(args->input, element_at(at))) : 0;
+    return LOAD(lanes);
+}
+
+INLINE void visit(const Args* args, Axes at) {
+    at = vector_at(args, at, 0);
+    vreal squares = 0;
+    for (long f = at.f - args->before; f <= at.f + args->after; f++) {
+        const vreal value = read_neighbours(args, (Axes){at.b, f, at.z, at.y, at.x});
+        squares = fma(value, value, squares);
+    }
+    const vreal divisor = pow(args->numbers[2] + args->numbers[0] * squares, (vreal)args->numbers[1]);
+    write_reals(args->output, run_at(at), read_reals(args->input, run_at(at)) / divisor);
+}
+
+VISITOR lrn(PARAMETERS) {
+    const Args args = ARGS;
+    visit_all(&args);
+}

@@ -1,0 +1,40 @@
+"""Local response normalisation, on any device."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import selector_core as ks
+
+from .support import FLOAT_TYPES
+from .support.visits import Visits, size_refusal, visiting_key
+
+
+class Lrn(ks.Kernel):
+    name = operation = "lrn"
+    key = visiting_key(FLOAT_TYPES)
+
+    def decline(self, params: ks.LrnParams, device: ks.DeviceInfo) -> str | None:
+        return size_refusal(params, device)
+
+    def variants(self, params: ks.LrnParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
+        return ({"along_x": along_x} for along_x in (0, 1))
+
+    def cost(self, params: ks.LrnParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
+        return Visits.of(params, device, variant["along_x"]).seconds(params.size, 40)
+
+    def plan(self, params: ks.LrnParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
+        real, features = params.real_type, params.input.features
+        arguments: dict[str, ks.Argument] = {
+            "before": min((params.size - 1) // 2, features),
+            "after": min(params.size // 2, features),
+            "numbers": ks.Pointer("numbers", real.c_name),
+        }
+        numbers = np.array([params.alpha / params.size, params.beta, params.bias], real.numpy)
+        visits = Visits.of(params, device, variant["along_x"])
+        return ks.Plan([], tables={"numbers": numbers}) + visits.plan("lrn.cl", {}, arguments, visits.along_x)
+
+
+@ks.hookimpl
+def register_kernels() -> list[ks.Kernel]:
+    return [Lrn()]

@@ -1,0 +1,35 @@
+"""Softmax and its logarithm, on any device."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import selector_core as ks
+
+from .support import FLOAT_TYPES
+from .support.visits import LONGEST_PLAIN_SUM, Visits, size_refusal, visiting_key
+
+
+class Softmax(ks.Kernel):
+    name = operation = "softmax"
+    key = visiting_key(FLOAT_TYPES)
+
+    def decline(self, params: ks.SoftmaxParams, device: ks.DeviceInfo) -> str | None:
+        return size_refusal(params, device)
+
+    def variants(self, params: ks.SoftmaxParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
+        return ({"along_x": along_x} for along_x in (0, 1))
+
+    def cost(self, params: ks.SoftmaxParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
+        visits = Visits.of(params, device, variant["along_x"])
+        return visits.seconds(3, 30 + (0 if visits.along_x else 60 * visits.width / params.input.features))
+
+    def plan(self, params: ks.SoftmaxParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
+        visits = Visits.of(params, device, variant["along_x"])
+        batch, features, *space = visits.extent
+        constants = {"TAKES_LOGARITHM": params.log, "IS_LONG_SUM": features > LONGEST_PLAIN_SUM}
+        return replace(visits, extent=(batch, 1, *space)).plan("softmax.cl", constants, {})
+
+
+@ks.hookimpl
+def register_kernels() -> list[ks.Kernel]:
+    return [Softmax()]

@@ -1,0 +1,46 @@
+"""Arrays that stay on a device from call to call, as they are and packed. All who use the same ones share them."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..params import Params
+from ..runtime import Buffer, Device
+from ..runtime.executable import Executable
+from ..tensors import DType
+from . import operands
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    buffers: dict[str, Buffer]
+    sources: object = None  # which stay alive, so that no other array gets their addresses
+
+
+_shared = weakref.WeakValueDictionary[Hashable, Kept]()
+
+
+def keep(params: Params, executable: Executable, arrays: Mapping[str, np.ndarray]) -> Kept:
+    """The buffers for those of a problem's tensors that `arrays` has. The arrays must never change."""
+    device, tensors = executable.device, params.tensors
+    uploads = {name: _uploaded(array, tensors[name].dtype, device) for name, array in arrays.items() if name in tensors}
+    buffers = {name: upload.buffers[""] for name, upload in uploads.items()}
+    if not executable.plan.packed:
+        return Kept(buffers, uploads)
+    # The small parameters beside the weights are often made anew, with the same values.
+    read = [uploads[name] if name == "weights" else arrays[name].tobytes() for name in executable.packed_parameters]
+    key = device, executable.packing_key, *read
+    packed = _shared.get(key) or _shared.setdefault(key, Kept(executable.pack(buffers)))
+    return Kept(buffers | packed.buffers, (uploads, packed))
+
+
+def _uploaded(array: np.ndarray, dtype: DType, device: Device) -> Kept:
+    key = device, array.ctypes.data, array.shape, array.strides, array.dtype, dtype
+    if not (upload := _shared.get(key)):
+        kind, placed, _ = operands.place(np.require(array, dtype.numpy, "C"), "weights", device)
+        upload = _shared[key] = Kept({"": kind.buffer(placed, device)}, array)
+    return upload

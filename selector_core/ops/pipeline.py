@@ -1,0 +1,173 @@
+"""Many problems that run one after another, with all their launches prepared and their memory shared."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..params import Params
+from ..report import Report, UnsupportedError
+from ..runtime import Buffer, Device
+from ..runtime.devices import find_device
+from ..runtime.executable import Executable
+from ..runtime.interface import Start
+from ..runtime.workspace import LARGEST_SHARED_BYTES, Workspace
+from ..selection import Options
+from ..tensors import TensorDesc
+from ..tuning.tuner import TuningResult, tune
+from . import operands
+from .arena import Lifetime, share_out
+from .arrangement import check_form, result_form
+from .kept import Kept, keep
+from .prepared_call import PreparedCall
+from .preparing import prepare
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A problem, each of whose tensors is either in a named buffer or a constant, in the plain order."""
+
+    params: Params
+    buffers: Mapping[str, str]
+    constants: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        tensors, given = self.params.tensors, [*self.buffers, *self.constants]
+        if sorted(given) != sorted(tensors) or self.constants.keys() & self.params.outputs.keys():
+            raise ValueError(f"a step has buffers and constants for {sorted(given)}; {self.params} has {list(tensors)}")
+        for name, array in self.constants.items():
+            if array.size != (tensor := tensors[name]).size or tensor.offset or not tensor.is_contiguous_from(0):
+                raise ValueError(f"the constant {name} has shape {array.shape}; {self.params} expects {tensor}")
+        if {self.buffers[name] for name in self.params.outputs} & {self.buffers.get(n) for n in self.params.inputs}:
+            self._check_apart()
+
+    def _check_apart(self) -> None:
+        """Tensors may share a buffer, as the parts of a concatenation do, but not their first element."""
+        places = [(self.buffers[name], t.offset) for name, t in self.params.tensors.items() if name in self.buffers]
+        if any(places.count((self.buffers[name], t.offset)) > 1 for name, t in self.params.outputs.items()):
+            raise ValueError(f"{self.params} would write over its own input")
+
+    @property
+    def options(self) -> Options:
+        return Options(packs_every_call=not self.params.parameters.keys() <= self.constants.keys())
+
+
+class _Prepared(NamedTuple):
+    step: Step
+    executable: Executable
+    kept: Kept
+
+
+class Pipeline:
+    """`inputs` and `outputs` describe the buffers that are the caller's arrays. The others last for a call.
+
+    Constants are copied unless they are read-only. Pipelines that have the same read-only weights pack them once.
+    """
+
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        inputs: Mapping[str, TensorDesc],
+        outputs: Mapping[str, TensorDesc],
+        device: Any = None,
+    ) -> None:
+        self.steps, self._inputs, self._outputs = list(steps), dict(inputs), dict(outputs)
+        self._device: Device = find_device(device)
+        self.reports: list[Report] = []
+        self._prepared: list[_Prepared] = []
+        lifetimes = self._lifetimes()
+        known: dict[tuple[Params, Options], tuple[Report, Executable | None]] = {}
+        for step in self.steps:
+            key = step.params, step.options
+            report, executable = known[key] = known.get(key) or prepare(step.params, self._device, step.options)
+            if executable is None:
+                raise UnsupportedError(report)
+            constants = {name: a.copy() if a.flags.writeable else a for name, a in step.constants.items()}
+            self.reports.append(report)
+            self._prepared.append(_Prepared(step, executable, keep(step.params, executable, constants)))
+        scratch_bytes = max(each.executable.workspace_bytes for each in self._prepared)
+        self._starts, self.workspace_bytes = share_out(lifetimes, scratch_bytes)
+        if self.workspace_bytes > (limit := self._device.info.max_allocation_bytes):
+            raise ValueError(f"the steps need {self.workspace_bytes} bytes; {self._device.info.name} allows {limit}")
+        self._workspace = self._device.workspace if self.workspace_bytes <= LARGEST_SHARED_BYTES else Workspace()
+        self._calls: dict[Any, PreparedCall] = {}
+
+    def __call__(self, arrays: Mapping[str, Any], seconds: list[float] | None = None) -> dict[str, Any]:
+        """The outputs, as the first input's type of array. Each step's time is appended to `seconds`, if given."""
+        placed = {name: operands.place(arrays[name], name, self._device) for name in self._inputs}
+        key = tuple([(kind, form) for kind, _, form in placed.values()])
+        call = self._calls.get(key) or self._calls.setdefault(key, self._prepare_call(placed))
+        made = call({name: each.array for name, each in placed.items()}, lambda buffers: self._run(buffers, seconds))
+        return call.handed_back(made, placed, arrays)
+
+    def tune(self, budget: float) -> Iterator[TuningResult]:
+        """Tune each distinct step, sharing out the seconds by their estimates. New pipelines use the results."""
+        costs = {(s.params, s.options): r.winner.seconds for s, r in zip(self.steps, self.reports, strict=True)}
+        deadline = time.monotonic() + budget
+        for params, options in sorted(costs, key=costs.__getitem__, reverse=True):
+            share = max(deadline - time.monotonic(), 0) * min(1, costs[params, options] / sum(costs.values()))
+            del costs[params, options]
+            if params.parameters and time.monotonic() < deadline:
+                yield tune(params, self._device, options, share, progress=False)
+
+    def _lifetimes(self) -> dict[str, Lifetime]:
+        ends, lifetimes, written = self._inputs | self._outputs, dict[str, Lifetime](), set(self._inputs)
+        if not (self._inputs and self.steps):
+            raise ValueError("a pipeline needs an input and a step")
+        for index, step in enumerate(self.steps):
+            for name, buffer in step.buffers.items():
+                tensor, is_output = step.params.tensors[name], name in step.params.outputs
+                nbytes = tensor.span.stop * tensor.dtype.size
+                if (buffer in self._inputs) if is_output else (buffer not in written):
+                    raise ValueError(
+                        f"step {index} {'writes to the input' if is_output else 'reads the unset'} {buffer!r}"
+                    )
+                if tensor.span.start < 0 or (
+                    buffer in ends and nbytes > ends[buffer].span.stop * ends[buffer].dtype.size
+                ):
+                    raise ValueError(f"the {name} of step {index} lies outside {buffer!r}")
+                if buffer not in ends:
+                    first, _, largest = lifetimes.get(buffer, (index, index, 0))
+                    lifetimes[buffer] = Lifetime(first, index, max(largest, nbytes))
+            written |= {step.buffers[name] for name in step.params.outputs}
+        if unset := self._outputs.keys() - written:
+            raise ValueError(f"no step writes the output {min(unset)!r}")
+        return lifetimes
+
+    def _prepare_call(self, placed: Mapping[str, operands.Placed]) -> PreparedCall:
+        for name, tensor in self._inputs.items():
+            check_form(placed[name].form, name, tensor)
+        results = {name: result_form(tensor) for name, tensor in self._outputs.items()}
+        return PreparedCall(self._inputs | self._outputs, self._device, placed, results)
+
+    def _run(self, buffers: Mapping[str, Buffer], seconds: list[float] | None) -> None:
+        starts, loose = self._workspace.carved(self, self._device, self.workspace_bytes, self._bind)
+        starts = starts.copy()
+        for index, own, ends in loose:
+            starts[index] = self._prepared[index].executable.bind(own | {name: buffers[end] for name, end in ends})
+        if seconds is None:
+            return self._device.run([start for of_step in starts for start in of_step])
+        for of_step in starts:
+            self._device.wait()
+            begin = time.perf_counter()
+            self._device.run(of_step)
+            self._device.wait()
+            seconds.append(time.perf_counter() - begin)
+        return None
+
+    def _bind(
+        self, block: Buffer
+    ) -> tuple[list[list[Start]], list[tuple[int, dict[str, Buffer], list[tuple[str, str]]]]]:
+        """Each step's launches; and for those that use the caller's arrays, what is known before a call."""
+        starts, loose = [], []
+        for index, (step, executable, kept) in enumerate(self._prepared):
+            inner = {n: (block[0], block[1] + self._starts[b]) for n, b in step.buffers.items() if b in self._starts}
+            own = executable.carve(block) | kept.buffers | inner
+            if ends := [(name, buffer) for name, buffer in step.buffers.items() if name not in inner]:
+                loose.append((index, own, ends))
+            starts.append([] if ends else executable.bind(own))
+        return starts, loose

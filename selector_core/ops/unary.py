@@ -1,0 +1,149 @@
+"""Pooling, padding, resizing and normalising, as functions of arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from .. import geometry
+from ..geometry import Padding, Sizes
+from ..problems.normalizing import LrnParams, SoftmaxParams
+from ..problems.pool import PadParams, PoolParams
+from ..problems.resize import ResizeParams, Sampling
+from ..problems.unary import UnaryParams, spatial_axes
+from ..tensors import DType, Layout, TensorDesc
+from .arrangement import Arrangement, Form, tensor_form
+from .calling import CallOptions, any_axis, call, frozen, one_axis
+
+_TYPES = [dtype for dtype in DType if dtype is not DType.I32]
+
+
+class ImageOptions(CallOptions, total=False):
+    layout: str | None  # the axis order of x and out, as for `conv`
+
+
+def max_pool(
+    x: Any,
+    size: Sizes | None = None,
+    *,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    **options: Unpack[ImageOptions],
+) -> Any:
+    """The largest value in each window of x, which is [batch, channels, *space]. NaN wins.
+
+    The stride is the size unless given. Without a size the window is the whole space, which is global pooling.
+    """
+    window = {"size": size, "stride": stride, "padding": padding, "dilation": dilation, "ceil_mode": ceil_mode}
+    return _run(PoolParams.create, x, options, mode="max", **window)
+
+
+def average_pool(
+    x: Any,
+    size: Sizes | None = None,
+    *,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    **options: Unpack[ImageOptions],
+) -> Any:
+    """The mean of each window, as in `max_pool`. As in PyTorch, padding counts as zeros unless told otherwise."""
+    window = {"size": size, "stride": stride, "padding": padding, "dilation": dilation, "ceil_mode": ceil_mode}
+    return _run(PoolParams.create, x, options, mode="average", counts_padding=count_include_pad, **window)
+
+
+def pad(x: Any, padding: Padding, mode: str = "constant", value: float = 0, **options: Unpack[ImageOptions]) -> Any:
+    """x with a border around its space. `padding` and `mode` are as `padding` and `padding_mode` in `conv`."""
+    return _run(PadParams.create, x, options, padding=padding, mode=mode, value=value)
+
+
+def resize(
+    x: Any,
+    size: Sizes | None = None,
+    *,
+    scale: Any = None,
+    mode: str = "nearest",
+    coordinates: str = "half_pixel",
+    antialias: bool = False,
+    **options: Unpack[ImageOptions],
+) -> Any:
+    """x at another size, or at `scale` times its size, rounded down. Each is a number, or one for each axis.
+
+    Args:
+        mode: "linear", "cubic", or the nearest pixel: "nearest" (ties go down), "nearest_ceil", "floor" or "ceil".
+        coordinates: "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners" or "asymmetric".
+        antialias: widen the filter when shrinking. As in PyTorch and Pillow, it then ends at the border.
+    """
+    if (size is None) == (scale is None):
+        raise TypeError("resize expects either a size or a scale")
+    return _run(_resizing, x, options, size=size, scale=scale, mode=mode, coordinates=coordinates, antialias=antialias)
+
+
+def softmax(x: Any, axis: int = -1, *, log: bool = False, **options: Unpack[CallOptions]) -> Any:
+    """`exp(x) / sum(exp(x))` along an axis of a float array, or its logarithm."""
+    return call(_Settings(SoftmaxParams.create, frozen(log=log), axis=any_axis(axis)), {"input": x}, options)
+
+
+def lrn(
+    x: Any, size: int, *, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0, **options: Unpack[ImageOptions]
+) -> Any:
+    """Local response normalisation: `x / (bias + alpha * mean of squares) ** beta`, over `size` channels."""
+    return _run(LrnParams.create, x, options, size=size, alpha=alpha, beta=beta, bias=bias)
+
+
+def _resizing(x: TensorDesc, size: Any, scale: Any, mode: str, coordinates: str, antialias: bool) -> ResizeParams:
+    axes = spatial_axes(x)
+    if scale is None:
+        size = geometry.per_axis(size, axes, "size", 1)
+        scales = [new / old for new, old in zip(size, x.space, strict=True)]
+    else:
+        scales = [geometry.real_number(each, "scale") for each in geometry.each_axis(scale, axes, "scale")]
+        if not all(1 <= old * each < math.inf for old, each in zip(x.space, scales, strict=True)):
+            raise ValueError(f"scale is {scale}; expected finite numbers that leave something of {x.space}")
+        size = np.multiply(x.space, scales).clip(max=2**62).astype(int).tolist()
+    sampling = [Sampling.of(coordinates, *axis, bool(antialias)) for axis in zip(x.space, size, scales, strict=True)]
+    cubic_a = -0.5 if antialias else -0.75
+    return ResizeParams.create(x, size, mode, sampling, cubic_a=cubic_a, excludes_outside=antialias)
+
+
+def _run(create: Callable[..., UnaryParams], x: Any, options: ImageOptions, **arguments: Any) -> Any:
+    layout = options.pop("layout", None)
+    return call(_Settings(create, frozen(**arguments), Layout.of(layout) if layout else None), {"input": x}, options)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    create: Callable[..., UnaryParams]
+    arguments: tuple[tuple[str, Any, str], ...]
+    layout: Layout | None = None
+    axis: int | None = None  # the one to take as the features, whatever the rank
+
+    def describe(self, forms: Mapping[str, Form]) -> tuple[UnaryParams, dict[str, Form]]:
+        axes = self._arrangement(forms["input"])
+        DType.of(forms["input"].dtype, "x", _TYPES)
+        x = axes.describe(forms["input"], "x")
+        x = (self.layout and x.relabelled(self.layout)) or x
+        params = self.create(x, **{name: value for name, value, _ in self.arguments})
+        if "output" in forms:
+            return params.writing_to(axes.describe_like(forms["output"], "out", params.output.shape)), {}
+        return params, {"output": tensor_form(params.output) if forms["input"].desc else axes.form(params.output)}
+
+    def _arrangement(self, x: Form) -> Arrangement:
+        rank = len(x.logical_shape)
+        if self.axis is None:
+            if not 3 <= rank <= 5:
+                raise ValueError(f"x has shape {x.logical_shape}; expected [batch, channels] and 1 to 3 more axes")
+            return Arrangement.of(self.layout, rank)
+        axis = one_axis(self.axis, rank)
+        if rank > 5 or (x.desc and axis != 1):
+            raise ValueError(f"x has shape {x.logical_shape}; expected at most 5 axes, and for a Tensor axis 1")
+        others = [0, 2, 3, 4][: rank - 1] if rank > 2 else [2][: rank - 1]
+        return Arrangement((*others[:axis], 1, *others[axis:]), max(rank, 3))

@@ -1,0 +1,1 @@
+"""The Params of the operations that surround convolutions in a network."""
