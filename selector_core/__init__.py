@@ -13,7 +13,7 @@ from .line import Fields, write_line, write_tensor
 from .ops.arithmetic import DEQUANTIZE, QUANTIZE, concat, dequantize, elementwise, matmul, quantize
 from .ops.batch_norm import BatchNormResult, conv_bn_scale, fold_batch_norm
 from .ops.conv import Conv, ConvTranspose, conv, conv_transpose, local_conv
-from .ops.pipeline import Pipeline, Step
+from .ops.pipeline import Pipeline, Step, tune_pipelines
 from .ops.quantization import Quantization
 from .ops.reorder import reorder
 from .ops.run import array_like, describe, device_for, parse, run, to_numpy
@@ -138,6 +138,7 @@ __all__ = [
     "softmax",
     "testing",
     "to_numpy",
+    "tune_pipelines",
     "write_line",
     "write_tensor",
 ]

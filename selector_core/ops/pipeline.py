@@ -18,7 +18,7 @@ from ..runtime.interface import Start
 from ..runtime.workspace import LARGEST_SHARED_BYTES, Workspace
 from ..selection import Options
 from ..tensors import TensorDesc
-from ..tuning.tuner import TuningResult, tune
+from ..tuning.tuner import TuningResult, checked_budget, tune
 from . import operands
 from .arena import Lifetime, share_out
 from .arrangement import check_form, result_form
@@ -75,15 +75,15 @@ class Pipeline:
         outputs: Mapping[str, TensorDesc],
         device: Any = None,
     ) -> None:
-        self.steps, self._inputs, self._outputs = list(steps), dict(inputs), dict(outputs)
-        self._device: Device = find_device(device)
+        self.steps, self.inputs, self.outputs = list(steps), dict(inputs), dict(outputs)
+        self.device: Device = find_device(device)
         self.reports: list[Report] = []
         self._prepared: list[_Prepared] = []
         lifetimes = self._lifetimes()
         known: dict[tuple[Params, Options], tuple[Report, Executable | None]] = {}
         for step in self.steps:
             key = step.params, step.options
-            report, executable = known[key] = known.get(key) or prepare(step.params, self._device, step.options)
+            report, executable = known[key] = known.get(key) or prepare(step.params, self.device, step.options)
             if executable is None:
                 raise UnsupportedError(report)
             constants = {name: a.copy() if a.flags.writeable else a for name, a in step.constants.items()}
@@ -91,38 +91,28 @@ class Pipeline:
             self._prepared.append(_Prepared(step, executable, keep(step.params, executable, constants)))
         scratch_bytes = max(each.executable.workspace_bytes for each in self._prepared)
         self._starts, self.workspace_bytes = share_out(lifetimes, scratch_bytes)
-        if self.workspace_bytes > (limit := self._device.info.max_allocation_bytes):
-            raise ValueError(f"the steps need {self.workspace_bytes} bytes; {self._device.info.name} allows {limit}")
-        self._workspace = self._device.workspace if self.workspace_bytes <= LARGEST_SHARED_BYTES else Workspace()
+        if self.workspace_bytes > (limit := self.device.info.max_allocation_bytes):
+            raise ValueError(f"the steps need {self.workspace_bytes} bytes; {self.device.info.name} allows {limit}")
+        self._workspace = self.device.workspace if self.workspace_bytes <= LARGEST_SHARED_BYTES else Workspace()
         self._calls: dict[Any, PreparedCall] = {}
 
     def __call__(self, arrays: Mapping[str, Any], seconds: list[float] | None = None) -> dict[str, Any]:
         """The outputs, as the first input's type of array. Each step's time is appended to `seconds`, if given."""
-        placed = {name: operands.place(arrays[name], name, self._device) for name in self._inputs}
+        placed = {name: operands.place(arrays[name], name, self.device) for name in self.inputs}
         key = tuple([(kind, form) for kind, _, form in placed.values()])
         call = self._calls.get(key) or self._calls.setdefault(key, self._prepare_call(placed))
         made = call({name: each.array for name, each in placed.items()}, lambda buffers: self._run(buffers, seconds))
         return call.handed_back(made, placed, arrays)
 
-    def tune(self, budget: float) -> Iterator[TuningResult]:
-        """Tune each distinct step, sharing out the seconds by their estimates. New pipelines use the results."""
-        costs = {(s.params, s.options): r.winner.seconds for s, r in zip(self.steps, self.reports, strict=True)}
-        deadline = time.monotonic() + budget
-        for params, options in sorted(costs, key=costs.__getitem__, reverse=True):
-            share = max(deadline - time.monotonic(), 0) * min(1, costs[params, options] / sum(costs.values()))
-            del costs[params, options]
-            if params.parameters and time.monotonic() < deadline:
-                yield tune(params, self._device, options, share, progress=False)
-
     def _lifetimes(self) -> dict[str, Lifetime]:
-        ends, lifetimes, written = self._inputs | self._outputs, dict[str, Lifetime](), set(self._inputs)
-        if not (self._inputs and self.steps):
+        ends, lifetimes, written = self.inputs | self.outputs, dict[str, Lifetime](), set(self.inputs)
+        if not (self.inputs and self.steps):
             raise ValueError("a pipeline needs an input and a step")
         for index, step in enumerate(self.steps):
             for name, buffer in step.buffers.items():
                 tensor, is_output = step.params.tensors[name], name in step.params.outputs
                 nbytes = tensor.span.stop * tensor.dtype.size
-                if (buffer in self._inputs) if is_output else (buffer not in written):
+                if (buffer in self.inputs) if is_output else (buffer not in written):
                     raise ValueError(
                         f"step {index} {'writes to the input' if is_output else 'reads the unset'} {buffer!r}"
                     )
@@ -134,28 +124,28 @@ class Pipeline:
                     first, _, largest = lifetimes.get(buffer, (index, index, 0))
                     lifetimes[buffer] = Lifetime(first, index, max(largest, nbytes))
             written |= {step.buffers[name] for name in step.params.outputs}
-        if unset := self._outputs.keys() - written:
+        if unset := self.outputs.keys() - written:
             raise ValueError(f"no step writes the output {min(unset)!r}")
         return lifetimes
 
     def _prepare_call(self, placed: Mapping[str, operands.Placed]) -> PreparedCall:
-        for name, tensor in self._inputs.items():
+        for name, tensor in self.inputs.items():
             check_form(placed[name].form, name, tensor)
-        results = {name: result_form(tensor) for name, tensor in self._outputs.items()}
-        return PreparedCall(self._inputs | self._outputs, self._device, placed, results)
+        results = {name: result_form(tensor) for name, tensor in self.outputs.items()}
+        return PreparedCall(self.inputs | self.outputs, self.device, placed, results)
 
     def _run(self, buffers: Mapping[str, Buffer], seconds: list[float] | None) -> None:
-        starts, loose = self._workspace.carved(self, self._device, self.workspace_bytes, self._bind)
+        starts, loose = self._workspace.carved(self, self.device, self.workspace_bytes, self._bind)
         starts = starts.copy()
         for index, own, ends in loose:
             starts[index] = self._prepared[index].executable.bind(own | {name: buffers[end] for name, end in ends})
         if seconds is None:
-            return self._device.run([start for of_step in starts for start in of_step])
+            return self.device.run([start for of_step in starts for start in of_step])
         for of_step in starts:
-            self._device.wait()
+            self.device.wait()
             begin = time.perf_counter()
-            self._device.run(of_step)
-            self._device.wait()
+            self.device.run(of_step)
+            self.device.wait()
             seconds.append(time.perf_counter() - begin)
         return None
 
@@ -171,3 +161,19 @@ class Pipeline:
                 loose.append((index, own, ends))
             starts.append([] if ends else executable.bind(own))
         return starts, loose
+
+
+def tune_pipelines(pipelines: Sequence[Pipeline], budget: float) -> Iterator[TuningResult]:
+    """Tune each distinct step that has weights, sharing out the seconds by their estimates. New pipelines use that."""
+    deadline = time.monotonic() + checked_budget(budget)
+    costs = {
+        (step.params, pipeline.device, step.options): min(report.winner.seconds, 1)
+        for pipeline in pipelines
+        for step, report in zip(pipeline.steps, pipeline.reports, strict=True)
+        if step.params.parameters
+    }
+    for key in sorted(costs, key=costs.__getitem__, reverse=True):
+        share = (deadline - time.monotonic()) * costs[key] / sum(costs.values())
+        del costs[key]
+        if share > 0:
+            yield tune(*key, share, progress=False)

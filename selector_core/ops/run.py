@@ -11,7 +11,7 @@ import numpy as np
 from ..params import Params
 from ..registry import installed
 from ..runtime import Device
-from ..runtime.devices import default_device, find_device
+from ..runtime.devices import find_device
 from ..selection import Options
 from ..tensors import TensorDesc
 from . import operands
@@ -26,8 +26,8 @@ def parse(line: str) -> Params:
 
 
 def device_for(array: Any, device: Any = None) -> Device:
-    """Where a call on this array runs, given its `device` argument."""
-    return home(array) or default_device() if device is None else find_device(device)
+    """Where a call on this array runs, given its `device` argument. None stands for a host array."""
+    return (home(array) if device is None and array is not None else None) or find_device(device)
 
 
 def describe(array: Any, device: Any = None) -> TensorDesc:

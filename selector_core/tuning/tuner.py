@@ -49,9 +49,7 @@ def tune(params: Params, device: Device, options: Options, budget: float, progre
     from rich.console import Console
     from rich.progress import track
 
-    if not (isinstance(budget, numbers.Real) and budget >= 0):
-        raise ValueError(f"budget is {budget!r}; expected seconds")
-    deadline = time.monotonic() + budget
+    deadline = time.monotonic() + checked_budget(budget)
     selector = Selector(device.info, options)
     candidates = list(_in_turn(selector, selector.select(params)))
     bench, console = Bench(params, device), Console(stderr=True)
@@ -69,6 +67,12 @@ def tune(params: Params, device: Device, options: Options, budget: float, progre
     default, winner = _final(bench, measurements[0], ranked)
     store.remember(entry_for(params, device.info, options, winner.candidate, winner.seconds))
     return TuningResult(params, default, winner, tuple(ranked), len(candidates) - len(measurements))
+
+
+def checked_budget(budget: float) -> float:
+    if not (isinstance(budget, numbers.Real) and budget >= 0):
+        raise ValueError(f"budget is {budget!r}; expected seconds")
+    return budget
 
 
 def _in_turn(selector: Selector, report: Report) -> Iterator[Candidate]:

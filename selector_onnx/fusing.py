@@ -1,0 +1,113 @@
+"""Putting element-wise work into the convolution before it, or together. A value that is needed elsewhere stays."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import selector_core as ks
+
+from .layers import INPUT_NAMES, Convolution, Map, Term, Value, find_users, needed_values, sources
+from .lowering.quantizing import dequantized
+from .recognizing import MOST_SPELLING_TERMS, recognized
+from .tracing import FLOATS, along
+
+Users = dict[Value, set[Value | None]]
+
+_MOST_TERMS, _MOST_ACTIVATIONS = 12, 4
+
+
+def fuse(outputs: Collection[Value]) -> None:
+    users = find_users(outputs)
+    for value in needed_values(outputs):
+        if isinstance(convolution := value.layer, Convolution) and (fused := _extended(convolution, value, users)):
+            fused_layer, result = fused
+            result.layer = fused_layer  # which this loop comes to later, and extends again
+    users = find_users(outputs)
+    for value in reversed(needed_values(outputs)):
+        if isinstance(value.layer, Map):
+            _merge_into_users(value, value.layer, users)
+
+
+def _extended(convolution: Convolution, value: Value, users: Users) -> tuple[Convolution, Value] | None:
+    """The convolution with one more step in its epilogue, and the value that it then makes."""
+    if value.dtype not in FLOATS:
+        return None
+    user, *others = users[value]
+    layer = user.layer if user and not others and user.shape == value.shape else None
+    if user and isinstance(layer, Map) and (extended := _with_map(convolution, value, layer)):
+        return replace(extended, nodes=[*convolution.nodes, *layer.nodes]), user
+    if len(convolution.activations) < _MOST_ACTIVATIONS and (spelled := _spelled_activation(value, users)):
+        activation, results = spelled
+        nodes = [*convolution.nodes, *(node for each in results if each.layer for node in each.layer.nodes)]
+        return replace(convolution, activations=(*convolution.activations, activation), nodes=nodes), results[-1]
+    return None
+
+
+def _with_map(convolution: Convolution, value: Value, layer: Map) -> Convolution | None:
+    [term], inputs, activations, scales = layer.terms, convolution.inputs, convolution.activations, convolution.scales
+    if layer.quantizes and layer.quantizes.axis is None and scales is not None:
+        output = {"output_scale": layer.quantizes.scale, "output_zero_point": layer.quantizes.zero_point}
+        return replace(convolution, scales=scales | output)
+    if term.result.dtype != value.dtype or len(activations) == _MOST_ACTIVATIONS:
+        return None
+    if layer.activation:
+        return replace(convolution, activations=(*activations, layer.activation))
+    if len(others := [each for each in term.operands if each is not value]) != 1 or others[0].dtype != value.dtype:
+        return None
+    other, axis = others[0], convolution.feature_axis
+    is_per_feature = other.constant is not None and other.shape == along(value.shape, axis, value.shape[axis])
+    if term.template.startswith("prelu") and term.operands[0] is value and is_per_feature:
+        slopes = {f"slopes{len(activations)}": Value.of(other.constant.ravel())}
+        return replace(convolution, inputs=inputs | slopes, activations=(*activations, ks.Activation("prelu")))
+    if term.template != "{0} + {1}" or activations:
+        return None
+    if is_per_feature and "bias" not in inputs:
+        return replace(convolution, inputs=inputs | {"bias": Value.of(other.constant.ravel())})
+    if other.shape != value.shape or "residual" in inputs:
+        return None
+    if scales is not None and (found := dequantized(other)) and found[1].axis is None:
+        other, scales = (
+            found[0],
+            scales | {"residual_scale": found[1].scale, "residual_zero_point": found[1].zero_point},
+        )
+    return replace(convolution, inputs=inputs | {"residual": other}, scales=scales)
+
+
+def _spelled_activation(value: Value, users: Users) -> tuple[ks.Activation, list[Value]] | None:
+    """An activation that several terms make of this value alone, and their results, of which only the last is needed."""
+    results: list[Value] = []
+    terms: list[Term] = []
+    while len(terms) < MOST_SPELLING_TERMS:
+        pending = {user for each in (value, *results) for user in users[each]}.difference(results)
+        first = min(filter(None, pending), key=lambda user: user.rank, default=None)
+        if not (first and isinstance(first.layer, Map) and (first.shape, first.dtype) == (value.shape, value.dtype)):
+            return None
+        results, terms = [*results, first], [*terms, *first.layer.terms]
+        if sources(terms) != [value]:
+            return None
+        is_closed = all(users[each].issubset(results) for each in (value, *results[:-1]))
+        if is_closed and (activation := recognized(Map({}, terms).formula())):
+            return activation, results
+    return None
+
+
+def _merge_into_users(value: Value, layer: Map, users: Users) -> None:
+    """Its users have already gone into theirs. Dequantising is quicker done again than read back, so all get it."""
+    [term] = layer.terms
+    narrows = any(each.dtype.itemsize > value.dtype.itemsize for each in sources([term])[:1])
+    if value.dtype not in FLOATS or narrows or not (layer.dequantizes or len(users[value]) == 1):
+        return
+    for user in [*users[value]]:
+        if not (user and isinstance(user.layer, Map) and user.shape == value.shape):
+            continue
+        terms = [*layer.terms, *user.layer.terms]
+        if len(terms) <= _MOST_TERMS and len(sources(terms)) <= len(INPUT_NAMES):
+            nodes = [*layer.nodes, *(node for node in user.layer.nodes if node not in layer.nodes)]
+            user.layer = Map({}, terms, nodes=nodes)
+            users[value].remove(user)
+            for source in layer.inputs.values():
+                users[source].add(user)
+    if not users[value]:
+        for source in layer.inputs.values():
+            users[source].discard(value)

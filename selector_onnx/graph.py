@@ -1,0 +1,156 @@
+"""A model as nodes and constants, and running one node on the host by onnx's reference implementation."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from .signature import TensorSpec
+
+_RANDOM = {
+    "Bernoulli",
+    "Dropout",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+}
+
+
+class ModelError(ValueError):
+    """A model cannot be read, is not valid, or has an operator that nothing implements."""
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    proto: onnx.NodeProto
+    opsets: Mapping[str, int]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.proto, self.opsets)
+
+    @functools.cached_property
+    def op(self) -> str:
+        return f"{self.proto.domain}.{self.proto.op_type}".lstrip(".")
+
+    @functools.cached_property
+    def inputs(self) -> list[str]:
+        """An input that is left out is "", as is an output."""
+        return list(self.proto.input)
+
+    @functools.cached_property
+    def outputs(self) -> list[str]:
+        return list(self.proto.output)
+
+    @functools.cached_property
+    def reads(self) -> list[str]:
+        """The inputs, and what its subgraphs take from outside."""
+        return list(dict.fromkeys(filter(None, _reads(self.proto))))
+
+    @property
+    def name(self) -> str:
+        return self.proto.name or self.outputs[0]
+
+    @functools.cached_property
+    def attributes(self) -> dict[str, Any]:
+        values = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in self.proto.attribute}
+        return {name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in values.items()}
+
+    @property
+    def is_deterministic(self) -> bool:
+        return not any(node.op_type in _RANDOM for node in _with_inner_nodes(self.proto))
+
+    def rewired(self, inputs: list[str], outputs: list[str]) -> Node:
+        proto = onnx.helper.make_node(self.proto.op_type, inputs, outputs, self.proto.name, domain=self.proto.domain)
+        proto.attribute.extend(self.proto.attribute)
+        return Node(proto, self.opsets)
+
+    @functools.cached_property
+    def evaluator(self) -> ReferenceEvaluator:
+        outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs if name]
+        graph = onnx.helper.make_graph([self.proto], "node", [], outputs)
+        try:
+            return ReferenceEvaluator(graph, opsets=dict(self.opsets))
+        except (NotImplementedError, RuntimeError, ValueError) as error:
+            known = (node for node in _with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
+            proto = next(known, self.proto)
+            op = f"{proto.domain}.{proto.op_type}".lstrip(".")
+            raise ModelError(f"the operator {op!r}, of node {self.name!r}, is not implemented") from error
+
+    def evaluate(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The outputs, from NumPy arrays for all that it reads."""
+        evaluator = self.evaluator
+        try:
+            with np.errstate(all="ignore"):
+                results = evaluator.run(None, {name: values[name] for name in self.reads})
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise self.failure(error) from error
+        arrays = [np.asarray(result) if isinstance(result, np.generic) else result for result in results]
+        return dict(zip(filter(None, self.outputs), arrays, strict=True))
+
+    def failure(self, error: Exception) -> ValueError:
+        return ValueError(f"the {self.op} node {self.name!r} cannot run: {error.__cause__ or error}")
+
+
+@dataclass
+class Graph:
+    nodes: list[Node]  # each after those that it reads from
+    constants: dict[str, Any]
+    inputs: dict[str, TensorSpec]
+    outputs: dict[str, TensorSpec]
+    inferred: dict[str, TensorSpec]  # of the other tensors, as far as it is known without the inputs
+
+    def readers(self) -> dict[str, list[Node | None]]:
+        """None stands for the caller."""
+        readers = defaultdict[str, list[Node | None]](list, {name: [None] for name in self.outputs})
+        for node in self.nodes:
+            for name in node.reads:
+                readers[name].append(node)
+        return readers
+
+    def drop_unused(self) -> None:
+        needed, kept = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(node.reads)
+                kept.append(node)
+        self.nodes, self.constants = kept[::-1], {n: value for n, value in self.constants.items() if n in needed}
+
+
+def frozen(value: Any) -> Any:
+    """Read-only, so that every plan can share it."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    return value
+
+
+def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def _with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    yield node
+    for graph in _subgraphs(node):
+        for inner in graph.node:
+            yield from _with_inner_nodes(inner)
+
+
+def _reads(node: onnx.NodeProto) -> Iterator[str]:
+    yield from node.input
+    for graph in _subgraphs(node):
+        own = {each.name for each in (*graph.input, *graph.initializer)} | {
+            n for each in graph.node for n in each.output
+        }
+        used = [*(name for inner in graph.node for name in _reads(inner)), *(each.name for each in graph.output)]
+        yield from (name for name in used if name not in own)

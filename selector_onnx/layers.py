@@ -1,0 +1,229 @@
+"""A graph for inputs of known shapes: values, and the layers that make them, with no memory assigned yet."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import selector_core as ks
+
+from .graph import Node
+
+Shape = tuple[int, ...]
+Tensors = Mapping[str, ks.TensorDesc]
+INPUT_NAMES = "abcdefghijkl"  # of a formula
+
+_ranks = itertools.count()
+
+
+@dataclass(eq=False)
+class Value:
+    """A tensor that a layer makes, a constant, or else the input of this name."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    layer: Layer | None = None
+    constant: Any = None
+    name: str = ""
+    is_image: bool = False  # whether it comes from a convolution, with its features still on axis 1
+    rank: int = field(default_factory=_ranks.__next__)  # values are made in this order
+
+    @classmethod
+    def of(cls, array: Any, name: str = "") -> Value:
+        """Without a name, a constant. What is no tensor has the type object."""
+        shape, dtype = tuple(getattr(array, "shape", ())), getattr(array, "dtype", np.dtype(object))
+        return cls(shape, dtype.newbyteorder("="), constant=None if name else array, name=name)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def number(self) -> float | None:
+        """If it is one constant that a formula can spell."""
+        number = float(self.constant.item()) if self.constant is not None and self.size == 1 else math.nan
+        return None if math.isnan(number) else number
+
+
+@dataclass(frozen=True)
+class Axes:
+    """For each axis of a kernel's [batch, features, *space], the tensor's axis, or None for one of size 1."""
+
+    sources: tuple[int | None, ...]
+
+    @classmethod
+    def with_space(cls, rank: int, space: Iterable[int]) -> Axes | None:
+        """Any that puts these axes in the space."""
+        space = sorted(space)
+        others: list[int | None] = [axis for axis in range(rank) if axis not in space]
+        others = [None] * (2 - len(others)) + others
+        if rank > 2 and min(space, default=2) < 2 and others[-1] == rank - 1:  # then the last axis has the features
+            others.insert(1, others.pop())
+        sources = (*others[:2], *sorted([*others[2:], *space], key=lambda axis: axis or 0))
+        return cls((*sources, *[None] * (3 - len(sources)))) if len(sources) <= 5 else None
+
+    @classmethod
+    def with_features(cls, rank: int, axis: int) -> Axes | None:
+        others: list[int | None] = [None] * (3 - rank) + [each for each in range(rank) if each != axis]  # type: ignore[operator]
+        return cls((others[0], axis, *others[1:])) if rank <= 5 else None
+
+    def pick(self, values: Sequence[Any], missing: Any) -> tuple[Any, ...]:
+        return tuple(missing if axis is None else values[axis] for axis in self.sources)
+
+    def put_back(self, shape: Shape) -> Shape:
+        return tuple(
+            size for _, size in sorted((a, size) for a, size in zip(self.sources, shape, strict=True) if a is not None)
+        )
+
+    def of(self, tensor: ks.TensorDesc) -> ks.TensorDesc:
+        return described(tensor.dtype, self.pick(tensor.shape, 1), self.pick(tensor.pitches, 0), tensor.offset)
+
+
+def described(dtype: ks.DType, shape: Shape, pitches: Shape, offset: int = 0) -> ks.TensorDesc:
+    """Channels-last wherever that is one way to see it. A scalar gets an axis."""
+    tensor = ks.TensorDesc.strided(dtype, shape or (1,), pitches or (1,), offset)
+    return (tensor.rank > 2 and tensor.relabelled(ks.Layout.channels_last(tensor.rank))) or tensor
+
+
+@dataclass(eq=False)
+class Layer:
+    inputs: dict[str, Value]
+    nodes: list[Node] = field(default_factory=list, kw_only=True)  # that it stands for
+    keeps_values: bool = field(default=False, kw_only=True)  # whether each output is one of the inputs, by rank alone
+
+    def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
+        """Its tensors are named like the inputs."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class View(Layer):
+    """`apply` makes the view of a NumPy array, or raises ValueError if that needs a copy, as a reshape may."""
+
+    apply: Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(eq=False)
+class Concat(Layer):
+    axis: int
+
+
+@dataclass(eq=False)
+class MatMul(Layer):
+    def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
+        return ks.MatMulParams(tensors["a"], tensors["b"], output)
+
+
+@dataclass(eq=False)
+class Unary(Layer):
+    """Pooling, padding, resizing or normalising. `params` has any layouts."""
+
+    params: ks.UnaryParams
+    axes: Axes
+
+    def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
+        return self.params.with_tensors(input=self.axes.of(tensors["input"]), output=self.axes.of(output))
+
+
+class Scale(NamedTuple):
+    """real = scale x (integer - zero_point), with constants."""
+
+    scale: np.ndarray
+    zero_point: np.ndarray
+    axis: int | None  # along which they vary
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`template` is a formula in the operands {0}, {1} and so on, which all have the result's number of axes."""
+
+    result: Value
+    template: str
+    operands: tuple[Value, ...]
+
+
+@dataclass(eq=False)
+class Map(Layer):
+    """Element-wise work. Fusion gives it more terms than one."""
+
+    terms: list[Term]
+    activation: ks.Activation | None = None  # if it is just that, of its first operand
+    dequantizes: Scale | None = None
+    quantizes: Scale | None = None
+
+    def __post_init__(self) -> None:
+        self.inputs = dict(zip(INPUT_NAMES, sources(self.terms), strict=False))
+
+    def formula(self) -> ks.Formula:
+        names, statements = {value: name for name, value in self.inputs.items()}, []
+        for rank, term in enumerate(self.terms):
+            names[term.result] = f"v{rank}"
+            statements.append(
+                f"v{rank} = " + term.template.format(*(names.get(v) or f"({v.number})" for v in term.operands))
+            )
+        return ks.Formula.parse("; ".join([*statements, names[self.terms[-1].result]]))
+
+    def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
+        return ks.ElementwiseParams(tuple(tensors.values()), output, self.formula())
+
+
+def sources(terms: Sequence[Term]) -> list[Value]:
+    """The tensors that the terms read from outside."""
+    made = {term.result for term in terms}
+    return list(dict.fromkeys(v for term in terms for v in term.operands if v not in made and v.number is None))
+
+
+@dataclass(eq=False)
+class Convolution(Layer):
+    """Also a product with a matrix of weights, for which `axes` finds the features last."""
+
+    geometry: dict[str, Any]
+    axes: Axes
+    scales: dict[str, Any] | None = None  # of integers: the arguments of a Quantization
+    activations: tuple[ks.Activation, ...] = ()
+
+    @property
+    def feature_axis(self) -> int:
+        return self.axes.sources[1] or 0
+
+    def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
+        bare = ks.ConvParams.create(self.axes.of(tensors["input"]), tensors["weights"], **self.geometry)
+        residual = self.axes.of(tensors["residual"]) if "residual" in tensors else None
+        quantized = None if self.scales is None else ks.Quantization(**self.scales).outline.quantized
+        if quantized and "input_zero_point" in self.inputs:
+            quantized = replace(quantized, zero_points=True)
+        return bare.finished(
+            ks.Epilogue(tensors.get("bias"), residual, self.activations, quantized), self.axes.of(output)
+        )
+
+    def quantization_arrays(self, features: int) -> dict[str, np.ndarray]:
+        return {} if self.scales is None else ks.Quantization(**self.scales).tensors(features)
+
+
+def needed_values(outputs: Iterable[Value]) -> list[Value]:
+    """The outputs and all that they are made from, in order."""
+    found, waiting = set(), list(outputs)
+    while waiting:
+        if (value := waiting.pop()) not in found:
+            found.add(value)
+            waiting += value.layer.inputs.values() if value.layer else ()
+    return sorted(found, key=lambda value: value.rank)
+
+
+def find_users(outputs: Iterable[Value]) -> dict[Value, set[Value | None]]:
+    """The values that are made straight from each. None stands for whoever wants the outputs."""
+    users = defaultdict[Value, set[Value | None]](set, {value: {None} for value in outputs})
+    for value in needed_values(list(users)):
+        for source in value.layer.inputs.values() if value.layer else ():
+            users[source].add(value)
+    return users

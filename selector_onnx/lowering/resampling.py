@@ -1,0 +1,201 @@
+"""Pooling, padding, resizing and normalising."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import selector_core as ks
+
+from ..layers import Axes, Value
+from ..tracing import Trace, from_front, require
+from .views import concat, sliced
+from .windows import in_pairs, pad_before, window_padding
+
+_PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
+_NEAREST = {"round_prefer_floor": "nearest", "round_prefer_ceil": "nearest_ceil", "floor": "floor", "ceil": "ceil"}
+
+
+def _image_axes(x: Value) -> Axes:
+    return require(Axes.with_space(x.ndim, range(2, x.ndim)))
+
+
+def pool(
+    mode: str,
+    trace: Trace,
+    x: Value,
+    *,
+    kernel_shape: Sequence[int],
+    strides: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    storage_order: int = 0,
+) -> Value:
+    ones = [1] * len(kernel_shape)
+    strides, dilations = strides or ones, dilations or ones
+    padding = window_padding(x, kernel_shape, strides, dilations, pads, auto_pad)
+    if mode == "average" and not (ceil_mode or np.any(padding)) and (found := pad_before(trace, x)):
+        source, pad = found
+        if pad.mode == "zeros" and np.all(np.max(pad.padding, axis=1) < kernel_shape):
+            x, padding, count_include_pad = source, list(pad.padding), 1
+    require(np.all(np.max(padding, axis=1) <= np.subtract(kernel_shape, 1) * dilations))
+    window = {"stride": strides, "padding": padding, "dilation": dilations, "counts_padding": bool(count_include_pad)}
+    create = functools.partial(
+        ks.PoolParams.create, mode=mode, size=kernel_shape, ceil_mode=bool(ceil_mode) and auto_pad == "NOTSET", **window
+    )
+    return trace.unary(x, _image_axes(x), create, keeps_values=mode == "max")
+
+
+def global_pool(mode: str, trace: Trace, x: Value) -> Value:
+    return _reduced(mode, trace, x, range(2, x.ndim))
+
+
+def reduce(
+    mode: str,
+    trace: Trace,
+    x: Value,
+    given: Value | None = None,
+    *,
+    axes: Sequence[int] = (),
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Value:
+    axes = [from_front(axis, x.ndim) for axis in (trace.known(given).ravel() if given else axes)]
+    result = _reduced(mode, trace, x, require(axes))
+    return result if keepdims else trace.reshape(result, [n for axis, n in enumerate(x.shape) if axis not in axes])
+
+
+def _reduced(mode: str, trace: Trace, x: Value, reduced: Sequence[int]) -> Value:
+    axes = require(Axes.with_space(x.ndim, set(reduced)))
+    size = axes.pick([n if axis in reduced else 1 for axis, n in enumerate(x.shape)], 1)[2:]
+    return trace.unary(x, axes, lambda tensor: ks.PoolParams.create(tensor, mode, size), keeps_values=mode == "max")
+
+
+def pad(
+    trace: Trace,
+    x: Value,
+    pads: Value,
+    value: Value | None = None,
+    axes: Value | None = None,
+    *,
+    mode: str = "constant",
+) -> Value:
+    padding, fill = [(0, 0)] * x.ndim, trace.known(value).ravel()[0] if value and value.size else 0
+    require(x.dtype.kind in "fiu" and mode in _PAD_MODES and x.size)
+    padded_axes = trace.known(axes).tolist() if axes else range(x.ndim)
+    for axis, pair in zip(padded_axes, in_pairs(trace.known(pads).tolist()), strict=True):
+        padding[from_front(axis, x.ndim)] = pair
+    if np.min(padding, initial=0) < 0:
+        require(mode == "constant")
+        crops = {axis: slice(max(-a, 0), max(x.shape[axis] + min(b, 0), 0)) for axis, (a, b) in enumerate(padding)}
+        x, padding = sliced(trace, x, crops), [(max(a, 0), max(b, 0)) for a, b in padding]
+    space = [axis for axis, pair in enumerate(padding) if any(pair)]
+    if x.is_image and space == [1] and mode == "constant":  # then the features can be written in place
+        borders = [Value.of(np.full((x.shape[0], n, *x.shape[2:]), fill, x.dtype)) for n in padding[1]]
+        return concat(trace, borders[0], x, borders[1], axis=1)
+    for part in filter(None, (space[-3:], space[:-3])):
+        order = require(Axes.with_space(x.ndim, part))
+        pairs = order.pick([pair if axis in part else (0, 0) for axis, pair in enumerate(padding)], (0, 0))[2:]
+        create = functools.partial(ks.PadParams.create, padding=pairs, mode=_PAD_MODES[mode], value=float(fill))
+        x = trace.unary(x, order, create, keeps_values=mode != "constant" or x.dtype.kind != "f")
+    return x
+
+
+def resize(
+    trace: Trace,
+    x: Value,
+    roi: Value | None = None,
+    scales: Value | None = None,
+    sizes: Value | None = None,
+    *,
+    mode: str = "nearest",
+    nearest_mode: str = "round_prefer_floor",
+    coordinate_transformation_mode: str = "half_pixel",
+    axes: Sequence[int] = (),
+    antialias: int = 0,
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: str = "stretch",
+) -> Value:
+    axes, coordinates = [from_front(axis, x.ndim) for axis in axes or range(x.ndim)], coordinate_transformation_mode
+    require(x.size)
+    old = [x.shape[axis] for axis in axes]
+    new, factors = _new_sizes(trace, old, scales, sizes, keep_aspect_ratio_policy)
+    require(min(new) > 0)
+    is_crop = coordinates == "tf_crop_and_resize"
+    if is_crop:
+        sampling = list(map(_crop_sampling, old, new, in_pairs(trace.known(require(roi)).tolist())))
+    else:
+        sampling = [ks.Sampling.of(coordinates, *each, bool(antialias)) for each in zip(old, new, factors, strict=True)]
+    require(not (is_crop and antialias))
+    shape, all_sampling = list(x.shape), [ks.Sampling()] * x.ndim
+    for axis, size, each in zip(axes, new, sampling, strict=True):
+        if size != x.shape[axis] or (size > 1 and each != ks.Sampling()):
+            shape[axis], all_sampling[axis] = size, each
+    space = [axis for axis in axes if (shape[axis], all_sampling[axis]) != (x.shape[axis], ks.Sampling())]
+    order = require(Axes.with_space(x.ndim, space))
+    create = functools.partial(
+        ks.ResizeParams.create,
+        size=order.pick(shape, 1)[2:],
+        mode=_NEAREST.get(nearest_mode, nearest_mode) if mode == "nearest" else mode,
+        sampling=order.pick(all_sampling, ks.Sampling())[2:],
+        cubic_a=cubic_coeff_a,
+        excludes_outside=bool(exclude_outside),
+        fill=extrapolation_value if is_crop else None,
+    )
+    return trace.unary(x, order, create, keeps_values=mode == "nearest" and not is_crop)
+
+
+def _new_sizes(
+    trace: Trace, old: list[int], scales: Value | None, sizes: Value | None, policy: str
+) -> tuple[list[int], list[float]]:
+    """The sizes, and the scales."""
+    if not (sizes and sizes.size):
+        factors = trace.known(require(scales)).astype(float).tolist()
+        if not all(0 < each < math.inf for each in factors):
+            raise ValueError(f"the scales are {factors}; expected positive, finite numbers")
+        # In float32, as the scales are: 0.7 is a little less there, but ten times that is 7.
+        return [int(np.float32(size) * np.float32(each)) for size, each in zip(old, factors, strict=True)], factors
+    new = trace.known(sizes).tolist()
+    factors = [wanted / size for wanted, size in zip(new, old, strict=True)]
+    if policy == "stretch":
+        return new, factors
+    factor = min(factors) if policy == "not_larger" else max(factors)
+    return [int(factor * size + 0.5) for size in old], [factor] * len(old)
+
+
+def _crop_sampling(old: int, new: int, region: tuple[float, float]) -> ks.Sampling:
+    first, last = (end * (old - 1) for end in region)
+    return ks.Sampling(first, (last - first) / (new - 1)) if new > 1 else ks.Sampling((first + last) / 2)
+
+
+def softmax(log: bool, trace: Trace, x: Value, *, axis: int = -1) -> Value:
+    axes = require(Axes.with_features(x.ndim, from_front(axis, x.ndim)))
+    return trace.unary(x, axes, lambda tensor: ks.SoftmaxParams.create(tensor, log))
+
+
+def lrn(trace: Trace, x: Value, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Value:
+    return trace.unary(x, _image_axes(x), lambda tensor: ks.LrnParams.create(tensor, size, alpha, beta, bias))
+
+
+LOWERINGS: dict[str, Callable[..., Any]] = {
+    "AveragePool": functools.partial(pool, "average"),
+    "GlobalAveragePool": functools.partial(global_pool, "average"),
+    "GlobalMaxPool": functools.partial(global_pool, "max"),
+    "LogSoftmax": functools.partial(softmax, True),
+    "LRN": lrn,
+    "MaxPool": functools.partial(pool, "max"),
+    "Pad": pad,
+    "ReduceMax": functools.partial(reduce, "max"),
+    "ReduceMean": functools.partial(reduce, "average"),
+    "Resize": resize,
+    "Softmax": functools.partial(softmax, False),
+}

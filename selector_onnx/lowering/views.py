@@ -1,0 +1,112 @@
+"""Operators that only move elements. Most need no kernel, as they are views."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..layers import Concat, Value
+from ..tracing import Trace, from_front, require, stand_in
+
+
+def identity(trace: Trace, x: Value) -> Value:
+    return x
+
+
+def dropout(
+    trace: Trace, x: Value, ratio: Value | None = None, training: Value | None = None, *, seed: int = 0
+) -> Value:
+    require(training is None or not trace.known(training))
+    return x
+
+
+def reshape(trace: Trace, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
+    sizes = trace.known(shape).tolist()
+    require(x.size)
+    return trace.reshape(x, [size or (0 if allowzero else x.shape[axis]) for axis, size in enumerate(sizes)])
+
+
+def flatten(trace: Trace, x: Value, *, axis: int = 1) -> Value:
+    return trace.reshape(x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
+
+
+def squeeze(trace: Trace, x: Value, axes: Value | None = None) -> Value:
+    return trace.reshape(x, stand_in(x).squeeze(tuple(trace.known(axes).ravel()) if axes else None).shape)
+
+
+def unsqueeze(trace: Trace, x: Value, axes: Value) -> Value:
+    return trace.reshape(x, np.expand_dims(stand_in(x), tuple(trace.known(axes).ravel())).shape)
+
+
+def transpose(trace: Trace, x: Value, *, perm: Sequence[int] | None = None) -> Value:
+    return trace.view(x, lambda array: array.transpose(perm))
+
+
+def expand(trace: Trace, x: Value, shape: Value) -> Value:
+    whole = np.broadcast_shapes(x.shape, tuple(trace.known(shape)))
+    return trace.view(x, lambda array: np.broadcast_to(array, whole), keeps_axes=True)
+
+
+def sliced(trace: Trace, x: Value, parts: dict[int, slice]) -> Value:
+    index = tuple(parts.get(axis, slice(None)) for axis in range(x.ndim))
+    return trace.view(x, lambda array: array[index], keeps_axes=True)
+
+
+def take_slice(
+    trace: Trace, x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
+) -> Value:
+    count, parts = starts.size, {}
+    lists = [trace.known(v).tolist() if v else usual for v, usual in ((axes, range(count)), (steps, [1] * count))]
+    for start, end, axis, step in zip(trace.known(starts).tolist(), trace.known(ends).tolist(), *lists, strict=True):
+        axis = from_front(axis, x.ndim)
+        parts[axis] = slice(max(start, -x.shape[axis]), end, step)
+    return sliced(trace, x, parts)
+
+
+def split(trace: Trace, x: Value, sizes: Value | None = None, *, axis: int = 0, num_outputs: int = 0) -> list[Value]:
+    axis, count = from_front(axis, x.ndim), len(trace.node.outputs)
+    lengths = trace.known(sizes).tolist() if sizes else [-(-x.shape[axis] // count)] * count
+    if sizes and (sum(lengths) != x.shape[axis] or len(lengths) != count or min(lengths) < 0):
+        raise ValueError(f"split is {lengths}; expected {count} sizes that add up to {x.shape[axis]}")
+    bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+    return [sliced(trace, x, {axis: slice(*each)}) for each in bounds]
+
+
+def gather(trace: Trace, x: Value, indices: Value, *, axis: int = 0) -> Value:
+    require(indices.constant is not None and indices.size == 1)
+    axis = from_front(axis, x.ndim)
+    index = from_front(indices.constant.item(), x.shape[axis])
+    part = sliced(trace, x, {axis: slice(index, index + 1)})
+    return trace.reshape(part, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+def concat(trace: Trace, *operands: Value, axis: int) -> Value:
+    axis = from_front(axis, operands[0].ndim)
+    if len(shapes := {(*each.shape[:axis], *each.shape[axis + 1 :], each.ndim) for each in operands}) > 1:
+        raise ValueError(
+            f"the inputs have {len(shapes)} shapes beside axis {axis}: {[each.shape for each in operands]}"
+        )
+    shape = list(operands[0].shape)
+    shape[axis] = sum(each.shape[axis] for each in operands)
+    inputs = {f"x{rank}": each for rank, each in enumerate(each for each in operands if each.size)}
+    return trace.add(Concat(inputs, axis, keeps_values=True), shape, operands[0].dtype)
+
+
+LOWERINGS: dict[str, Callable[..., Any]] = {
+    "Concat": concat,
+    "Dropout": dropout,
+    "Expand": expand,
+    "Flatten": flatten,
+    "Gather": gather,
+    "Identity": identity,
+    "Reshape": reshape,
+    "Slice": take_slice,
+    "Split": split,
+    "Squeeze": squeeze,
+    "Transpose": transpose,
+    "Unsqueeze": unsqueeze,
+}

@@ -1,0 +1,136 @@
+"""Loading a model, and running it."""
+
+from __future__ import annotations
+
+import copy
+import statistics
+import threading
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import selector_core as ks
+
+from .folding import fold_constants, fold_scales
+from .graph import Graph, frozen
+from .lowering import LOWERINGS
+from .profile import LayerTime, Profile
+from .reading import Source, read
+from .signature import TensorSpec, checked_inputs
+from .stage import Stage, on_host, worth_waiting_for
+
+_KEPT_SHAPES = 16
+_TUNING_SECONDS = 120.0
+
+
+def load(source: Source, device: Any = None, *, fuse: bool = True) -> Model:
+    """A model from a path, bytes or a ModelProto. One that is not valid, or not implemented, raises ModelError.
+
+    Args:
+        device: as for `selector_core.conv`. By default it runs where its first input is, and host arrays on the CPU.
+        fuse: False runs each node by itself, for comparing results.
+    """
+    graph = read(source)
+    for node in graph.nodes:
+        if node.op not in LOWERINGS:
+            node.evaluator  # noqa: B018 - refuses an operator that nothing implements
+    fold_constants(graph)
+    if fuse:
+        fold_scales(graph)
+    return Model(graph, device, fuse)
+
+
+class Model:
+    """It plans and compiles at the first run with each shape of input. Threads may share it, and it pickles."""
+
+    def __init__(self, graph: Graph, device: Any, fuses: bool) -> None:
+        self._graph, self._fuses, self._waiting = graph, fuses, worth_waiting_for(graph)
+        self._device = None if device is None else ks.device_for(None, device)
+        self._stages: dict[Hashable, list[Stage]] = {}
+        self._lock = threading.Lock()
+        for constant in graph.constants.values():
+            frozen(constant)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy plans and compiles for itself, as programs and queues do not pickle."""
+        return Model, (self._graph, self._device and self._device.label, self._fuses)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(f"{n!r}: {s}" for n, s in each.items()) for each in (self.inputs, self.outputs))
+        return f"Model({inputs} -> {outputs})"
+
+    @property
+    def inputs(self) -> Mapping[str, TensorSpec]:
+        return dict(self._graph.inputs)
+
+    @property
+    def outputs(self) -> Mapping[str, TensorSpec]:
+        return dict(self._graph.outputs)
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """New arrays for the outputs, by name, of the first input's type of array."""
+        return self._run(inputs, None)[0]
+
+    def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
+        """Each layer's median time. Waiting for each makes their sum a little more than a whole run takes."""
+        if runs < 1:
+            raise ValueError(f"runs is {runs}; expected 1 or more")
+        self._run(inputs, None)
+        samples: list[list[LayerTime]] = [[] for _ in range(runs)]
+        for sample in samples:
+            self._run(inputs, sample)
+        medians = [
+            each[0]._replace(seconds=statistics.median(t.seconds for t in each)) for each in zip(*samples, strict=False)
+        ]
+        return Profile(tuple(medians))
+
+    def tune(self, inputs: Mapping[str, Any], budget: float = _TUNING_SECONDS) -> list[ks.TuningResult]:
+        """Tune the convolutions for inputs like these, in about `budget` seconds in all, and store the winners."""
+        return list(self.tuning(inputs, budget))
+
+    def tuning(self, inputs: Mapping[str, Any], budget: float = _TUNING_SECONDS) -> Iterator[ks.TuningResult]:
+        """`tune`, a layer at a time."""
+        pipelines = [stage.pipeline for stage in self._run(inputs, None)[1] if stage.pipeline]
+        try:
+            yield from ks.tune_pipelines(pipelines, budget)
+        finally:
+            self._stages = {}
+
+    def _run(self, inputs: Mapping[str, Any], times: list[LayerTime] | None) -> tuple[dict[str, Any], list[Stage]]:
+        given = values = checked_inputs(self._graph.inputs, inputs)
+        like = next((inputs[name] for name in given if hasattr(inputs[name], "dtype")), None)
+        like = None if isinstance(like, np.ndarray | np.generic | ks.Tensor) else like
+        device = self._device or ks.device_for(like)
+        key = (
+            device,
+            *[(type(each), getattr(each, "shape", None), getattr(each, "strides", None)) for each in given.values()],
+        )
+        known, stages = self._stages.get(key, []), list[Stage]()
+        while not stages or stages[-1].later_nodes:
+            if len(stages) < len(known) and known[len(stages)].holds_for(values):
+                stages.append(known[len(stages)])
+            else:
+                known = []
+                self._plan(key, stages, values, device)
+            values = stages[-1].run(values, times)
+        made = {name for stage in stages if stage.pipeline for name in stage.pipeline.outputs}
+        results = {name: values[name] if name in values else stages[-1].constants[name] for name in self._graph.outputs}
+        return {name: _handed_back(value, name in made, like) for name, value in results.items()}, stages
+
+    def _plan(self, key: Hashable, stages: list[Stage], values: Mapping[str, Any], device: Any) -> None:
+        with self._lock:
+            stages.append(
+                Stage(self._graph, stages[-1] if stages else None, values, self._waiting, device, self._fuses)
+            )
+            recent = [item for item in self._stages.items() if item[0] != key][1 - _KEPT_SHAPES :]
+            self._stages = dict([*recent, (key, stages.copy())])
+
+
+def _handed_back(value: Any, is_new: bool, like: Any) -> Any:
+    """What no kernel made may be an input or a constant, or a view of one."""
+    if not hasattr(value, "dtype"):
+        return copy.deepcopy(value)
+    if not is_new:
+        value = np.array(on_host(value), order="C")
+    return value if like is None else ks.array_like(value, like)

@@ -1,0 +1,55 @@
+"""What a model takes and gives, and checking a caller's arrays against that."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+
+import selector_core as ks
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """A size that may vary has a name, or "?". There is no type for what is not a tensor, and no shape for any rank."""
+
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | str, ...] | None
+
+    @classmethod
+    def of(cls, declared: onnx.TypeProto) -> TensorSpec:
+        tensor = declared.tensor_type
+        if not tensor.elem_type:
+            return cls(None, None)
+        sizes = tuple(size.dim_value if size.dim_value > 0 else size.dim_param or "?" for size in tensor.shape.dim)
+        return cls(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type), sizes if tensor.HasField("shape") else None)
+
+    def __str__(self) -> str:
+        shape = "of any shape" if self.shape is None else f"[{', '.join(map(str, self.shape))}]"
+        return "not a tensor" if self.dtype is None else f"{self.dtype} {shape}"
+
+    def checked(self, name: str, value: Any) -> Any:
+        if self.dtype is None:
+            return value
+        if not isinstance(getattr(value, "dtype", None), np.dtype) or isinstance(value, np.generic | ks.Tensor):
+            is_typed, value = hasattr(value, "dtype"), ks.to_numpy(value)
+            value = value if is_typed else value.astype(self.dtype, casting="same_kind")
+        if value.dtype.name != self.dtype.name and not (self.dtype.kind == "O" and value.dtype.kind == "U"):
+            raise TypeError(f"the input {name!r} has type {value.dtype}; expected {self}")
+        if self.shape is not None and (
+            len(value.shape) != len(self.shape)
+            or any(own != size for own, size in zip(value.shape, self.shape, strict=True) if isinstance(size, int))
+        ):
+            raise ValueError(f"the input {name!r} has shape {tuple(value.shape)}; expected {self}")
+        return value
+
+
+def checked_inputs(specs: Mapping[str, TensorSpec], inputs: Any) -> dict[str, Any]:
+    if not isinstance(inputs, Mapping):
+        raise TypeError(f"inputs is a {type(inputs).__name__}; expected a dict with {list(specs)}")
+    if inputs.keys() != specs.keys():
+        raise ValueError(f"the inputs are named {list(inputs)}; the model expects {list(specs)}")
+    return {name: spec.checked(name, inputs[name]) for name, spec in specs.items()}

@@ -1,0 +1,101 @@
+"""What the lowerings build layers with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+import selector_core as ks
+
+from .graph import Node, frozen
+from .layers import Axes, Layer, Map, Shape, Term, Unary, Value, View
+
+FLOATS = tuple(map(np.dtype, ("float16", "float32", "float64")))
+BYTES = tuple(map(np.dtype, ("int8", "uint8")))
+KERNEL_TYPES = (*FLOATS, *BYTES, np.dtype("int32"))
+
+T = TypeVar("T")
+
+
+class Unsupported(Exception):
+    """No kernel takes this form of a node, which so runs on the host."""
+
+
+def require(condition: T | None) -> T:
+    if not condition:
+        raise Unsupported
+    return condition
+
+
+class Trace:
+    def __init__(self, given: Mapping[str, Any], fuses: bool) -> None:
+        self._given, self.fuses = given, fuses
+        self.node: Node  # the one being lowered
+        self.assumed: dict[str, np.ndarray] = {}  # the inputs whose contents the layers depend on
+
+    def known(self, value: Value) -> np.ndarray:
+        """The contents of a constant, or of an input, which the plan then holds for."""
+        if value.constant is None:
+            require(value.name)
+            return self.assumed.setdefault(value.name, frozen(ks.to_numpy(self._given[value.name]).copy()))
+        return value.constant
+
+    def add(self, layer: Layer, shape: Sequence[int], dtype: np.dtype[Any], result: Value | None = None) -> Value:
+        result = result or Value(tuple(shape), dtype)
+        require(all(each.size and each.dtype in KERNEL_TYPES for each in (result, *layer.inputs.values())))
+        result.layer, layer.nodes = layer, layer.nodes or [self.node]
+        result.is_image = any(each.is_image and each.ndim == result.ndim for each in layer.inputs.values())
+        return result
+
+    def view(self, x: Value, apply: Callable[[np.ndarray], np.ndarray], keeps_axes: bool = False) -> Value:
+        if x.constant is not None:
+            return Value.of(np.asarray(apply(x.constant)))
+        result = self.add(View({"input": x}, apply, keeps_values=True), apply(stand_in(x)).shape, x.dtype)
+        result.is_image &= keeps_axes
+        return result
+
+    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+        if x.constant is not None:
+            return Value.of(x.constant.reshape(shape))
+        return x if tuple(shape) == x.shape else self.view(x, lambda array: array.reshape(shape, copy=False))
+
+    def map(self, template: str, *operands: Value, dtype: np.dtype[Any] | None = None, **kind: Any) -> Value:
+        """Without a type, for floats alone."""
+        require(dtype or all(each.dtype in FLOATS or each.number is not None for each in operands))
+        shape = np.broadcast_shapes(*(each.shape for each in operands))
+        ranked = tuple(self.reshape(each, (1,) * (len(shape) - each.ndim) + each.shape) for each in operands)
+        result = Value(shape, dtype or operands[0].dtype)
+        layer = Map({}, [Term(result, template, ranked)], **kind)
+        require(layer.inputs and (dtype or result.dtype in FLOATS) and len(shape) <= 6)
+        return self.add(layer, shape, result.dtype, result)
+
+    def activation(self, x: Value, name: str, *parameters: float) -> Value:
+        activation = ks.Activation.of(name, *parameters)
+        return self.map(f"{name}({', '.join(['{0}', *map(repr, activation.parameters)])})", x, activation=activation)
+
+    def unary(self, x: Value, axes: Axes, create: Callable[[ks.TensorDesc], ks.UnaryParams], **kind: Any) -> Value:
+        require(x.size and x.dtype in (FLOATS + BYTES if kind.get("keeps_values") else FLOATS))
+        params = create(ks.TensorDesc.dense(ks.DType.of(x.dtype), axes.pick(x.shape, 1)))
+        return self.add(Unary({"input": x}, params, axes, **kind), axes.put_back(params.output.shape), x.dtype)
+
+
+def stand_in(value: Value) -> np.ndarray:
+    """An array of the value's shape that takes no memory."""
+    return np.broadcast_to(np.uint8(0), value.shape)
+
+
+def number(value: float) -> Value:
+    return Value.of(np.array(value, np.float64))
+
+
+def from_front(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis is {axis}; expected one of {rank} axes")
+    return int(axis % rank)
+
+
+def along(shape: Shape, axis: int, size: int) -> Shape:
+    """The shape in which a vector repeats along all other axes."""
+    return tuple(size if each == axis else 1 for each in range(len(shape)))
