@@ -27,13 +27,18 @@ INLINE void visit(const Args* args, Axes at) {
         largest = where(value > largest, value, largest);
     }
     largest = over_lanes(largest, true);
-    LongSum sum = {0};
+    // The largest values add 1 each. Apart from those, the rest keeps its precision for the logarithm.
+    LongSum rest = {0};
+    vreal ones = 0;
     FOR_EACH_RUN(next) {
         const Run run = features_at(args, at, next);
-        const vreal term = exp(read_reals(args->input, run) - largest);
-        sum = plus(sum, where(LANE_NUMBERS(REAL) < (real)(next - run.first.f), (vreal)0, term));  // skips an overlap
+        const vreal overlap = where(LANE_NUMBERS(REAL) < (real)(next - run.first.f), (vreal)-INFINITY, (vreal)0);
+        const vreal shifted = read_reals(args->input, run) - largest + overlap;
+        rest = plus(rest, where(shifted == 0, (vreal)0, exp(shifted)));
+        ones += where(shifted == 0, (vreal)1, (vreal)0);
     }
-    const vreal total = over_lanes(sum.value, false), scale = TAKES_LOGARITHM ? log(total) : 1 / total;
+    const vreal excess = over_lanes(ones, false) - 1 + over_lanes(rest.value, false);
+    const vreal scale = TAKES_LOGARITHM ? log1p(excess) : 1 / (1 + excess);
     FOR_EACH_RUN(next) {
         const Run run = features_at(args, at, next);
         const vreal shifted = read_reals(args->input, run) - largest;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,9 @@ def fold_scales(graph: Graph) -> None:
     graph.drop_unused()
 
 
-def batch_norm_terms(scale: Any, shift: Any, mean: Any, variance: Any, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
+def batch_norm_terms(arrays: Sequence[np.ndarray], epsilon: float) -> tuple[np.ndarray, np.ndarray]:
     """The factor and the addend for each feature, in float64."""
+    scale, shift, mean, variance = arrays
     with np.errstate(all="ignore"):
         factors = scale / np.sqrt(variance.astype(np.float64) + epsilon)
         return factors, shift - mean * factors
@@ -98,7 +100,7 @@ def _terms(graph: Graph, node: Node, source: str, features: int, rank: int) -> t
     if node.op == "BatchNormalization" and _has_constant_terms(graph, node):
         arrays = [graph.constants[name] for name in node.inputs[1:]]
         fits = all(array.shape == (features,) for array in arrays)
-        return batch_norm_terms(*arrays, epsilon=node.attributes.get("epsilon", 1e-5)) if fits else None
+        return batch_norm_terms(arrays, node.attributes.get("epsilon", 1e-5)) if fits else None
     if len(others) != 1 or (constant := others[0]) is None or constant.ndim > rank:
         return None
     if constant.size != 1 and (1,) * (rank - constant.ndim) + constant.shape != (1, features, *[1] * (rank - 2)):

@@ -75,7 +75,7 @@ def _with_map(convolution: Convolution, value: Value, layer: Map) -> Convolution
 
 
 def _spelled_activation(value: Value, users: Users) -> tuple[ks.Activation, list[Value]] | None:
-    """An activation that several terms make of this value alone, and their results, of which only the last is needed."""
+    """An activation that several terms make of this value alone; and their results, the last of which is its own."""
     results: list[Value] = []
     terms: list[Term] = []
     while len(terms) < MOST_SPELLING_TERMS:

@@ -74,7 +74,7 @@ class Axes:
 
     @classmethod
     def with_features(cls, rank: int, axis: int) -> Axes | None:
-        others: list[int | None] = [None] * (3 - rank) + [each for each in range(rank) if each != axis]  # type: ignore[operator]
+        others: list[int | None] = [None] * (3 - rank) + [each for each in range(rank) if each != axis]
         return cls((others[0], axis, *others[1:])) if rank <= 5 else None
 
     def pick(self, values: Sequence[Any], missing: Any) -> tuple[Any, ...]:
@@ -217,7 +217,7 @@ def needed_values(outputs: Iterable[Value]) -> list[Value]:
         if (value := waiting.pop()) not in found:
             found.add(value)
             waiting += value.layer.inputs.values() if value.layer else ()
-    return sorted(found, key=lambda value: value.rank)
+    return sorted(found, key=lambda value: value.rank if value.layer else -1)
 
 
 def find_users(outputs: Iterable[Value]) -> dict[Value, set[Value | None]]:

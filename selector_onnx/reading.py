@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -15,7 +15,7 @@ from onnx import external_data_helper, helper, inliner, numpy_helper, shape_infe
 from .graph import Graph, ModelError, Node, frozen
 from .signature import TensorSpec
 
-Source = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
 
 _OLDEST_OPSET = 13  # that the lowerings know. Older models are converted.
 _LARGEST_INLINE_TENSOR = 256  # elements. Shape inference reads the small ones.
@@ -57,6 +57,8 @@ def _graph(model: onnx.ModelProto, folder: Path | None) -> Graph:
     _check(outline)
     outline = inliner.inline_local_functions(outline, convert_version=True) if outline.functions else outline
     if any(not opset.domain and opset.version < _OLDEST_OPSET for opset in outline.opset_import):
+        if any(node.op_type == "Scan" and "" in node.input[:1] for node in outline.graph.node):
+            raise ValueError("it has the Scan of opset 8, whose batch axis onnx's converter would lose")
         outline = version_converter.convert_version(outline, _OLDEST_OPSET)
     outline = shape_inference.infer_shapes(outline, check_type=True, strict_mode=True)
 

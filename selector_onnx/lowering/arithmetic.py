@@ -96,7 +96,7 @@ def batch_norm(
         require(all(each.dtype.itemsize <= max(x.dtype.itemsize, 4) for each in terms))
         return trace.map("({0} - {3}) / sqrt({4} + {5}) * {1} + {2}", x, *operands, number(epsilon))
     real = "float64" if x.dtype.itemsize == 8 else "float32"
-    folded = batch_norm_terms(*(each.constant for each in terms), epsilon=epsilon)  # type: ignore[misc]
+    folded = batch_norm_terms([each.constant for each in terms], epsilon)
     return trace.map("{0} * {1} + {2}", x, *(Value.of(each.astype(real).reshape(shape)) for each in folded))
 
 

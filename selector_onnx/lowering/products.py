@@ -15,7 +15,6 @@ from ..layers import Axes, Convolution, MatMul, Value
 from ..tracing import BYTES, FLOATS, Trace, Unsupported, number, require
 from .arithmetic import combine
 from .quantizing import dequantized
-from .views import transpose
 from .windows import halves, in_pairs, pad_before, window_padding
 
 _MOST_INTEGER_TERMS = 2**31 // 255**2  # whose sum surely fits in int32
@@ -157,7 +156,8 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Value:
-    product = _times_weights(trace, transpose(trace, a) if transA else a, b, bool(transB))
+    a = trace.view(a, lambda array: array.mT) if transA and a.ndim > 1 else a
+    product = _times_weights(trace, a, b, bool(transB))
     product = product if alpha == 1 else combine("*", trace, product, number(alpha))
     if c is None or beta == 0:
         return product

@@ -46,7 +46,8 @@ def pool(
         if pad.mode == "zeros" and np.all(np.max(pad.padding, axis=1) < kernel_shape):
             x, padding, count_include_pad = source, list(pad.padding), 1
     require(np.all(np.max(padding, axis=1) <= np.subtract(kernel_shape, 1) * dilations))
-    window = {"stride": strides, "padding": padding, "dilation": dilations, "counts_padding": bool(count_include_pad)}
+    window: dict[str, Any] = {"stride": strides, "padding": padding, "dilation": dilations}
+    window["counts_padding"] = count_include_pad
     create = functools.partial(
         ks.PoolParams.create, mode=mode, size=kernel_shape, ceil_mode=bool(ceil_mode) and auto_pad == "NOTSET", **window
     )
