@@ -88,8 +88,12 @@ INLINE void write_results(const Args* args, Box box, Axes first, int features) {
 
 // Computes `features` features of a box whose first output is `first`, starting with the weights at `panels`.
 NO_INLINE void convolve_block(const Args* given, global const word* patch, global const Pixel* all_pixels, int count,
-                              Axes first, int features, global const vword* panels, global accum* results) {
+                              Axes first, int features, global const vword* panels, global const vword* next_panels,
+                              global accum* results) {
     RECEIVE_ARGS(given);
+    // Each pass over the weights fetches its share of the next block's.
+    const long step = fetching_step(divide_up(count, TILE_ROWS));
+    global const char* ahead = (global const char*)next_panels;
     for (long index = 0; index < args->phase_count; index++) {
         const Phase phase = ((global const Phase*)args->phases)[index];
         global const Stretch* stretches = (global const Stretch*)args->stretches + phase.first_stretch;
@@ -99,7 +103,9 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
             for (int f = 0; f < features; f += PANEL_WIDTH, panel += args->panel_vectors) {
                 global const word* windows[TILE_ROWS];
                 UNROLL for (int row = 0; row < TILE_ROWS; row++) windows[row] = patch + pixels[row].window;
-                const Tile tile = convolve_tile(windows, stretches, phase.stretches, args->stretch_depth, panel);
+                const Tile tile =
+                    convolve_tile(windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
+                ahead += phase.stretches * args->stretch_depth * step;
                 if (!IS_TRANSPOSING(args)) {
                     const Axes at = {first.b, first.f + f, first.z + phase.z, first.y + phase.y, first.x + phase.x};
                     write_tile(args, &tile, pixels, at, features - f);
@@ -135,6 +141,7 @@ WORKER direct(PARAMETERS) {
                                 box.first.y * args.spread.y, box.first.x * args.spread.x};
             const long panel = group * panels_per_group(&args) + block / PANEL_WIDTH;
             convolve_block(&args, patch, pixels, count, first, features, args.panels + panel * args.panel_vectors,
+                           args.panels + (panel + args.block_features / PANEL_WIDTH) * args.panel_vectors,
                            OWN(&args, results));
             if (IS_TRANSPOSING(&args)) write_results(&args, box, first, features);
         }

@@ -1,4 +1,4 @@
-// A formula for each element. A visit computes one vector.
+// A formula for each element. A visit computes its vectors one by one.
 //
 // The axes have been sorted and merged so that the lanes lie along x, and an operand has pitch 0 along those that it
 // repeats along. READ_OPERANDS declares a vector named like each, and FORMULA leaves its result in `v`.
@@ -6,11 +6,10 @@
 
 #define VARYING(name) read_reals(args->name, run)
 #define UNIFORM(name) read_reals(args->name, element_at(run.first))
-#define NUMBER(rank) ((vreal)(args->numbers[rank]))
+#define NUMBER(rank) ((vreal)(JOIN(as_, REAL)((REAL_BITS)args->number##rank)))
 
-INLINE void visit(const Args* args, Axes at) {
+INLINE void apply(const Args* args, Run run) {
 #pragma OPENCL FP_CONTRACT OFF
-    const Run run = run_at(vector_at(args, at, 0));
 #if COPIES_INTEGERS
     write_ints(args->output, run, read_ints(args->a, run));
 #else
@@ -19,6 +18,10 @@ INLINE void visit(const Args* args, Axes at) {
     FORMULA
     write_reals(args->output, run, v);
 #endif
+}
+
+INLINE void visit(const Args* args, Axes at) {
+    UNROLL for (int v = 0; v < VECTORS; v++) apply(args, run_at(vector_at(args, at, v)));
 }
 
 VISITOR elementwise(PARAMETERS) {

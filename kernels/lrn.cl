@@ -1,5 +1,5 @@
 // Local response normalisation. A visit computes one vector, from the features `before` and `after` its own.
-// `numbers` has alpha / size, beta and the bias.
+// `numbers` has alpha / size, beta and the bias. The usual beta is 3/4, for which roots are several times as quick.
 #include "visits.h"
 
 // The vector at `at`, with zeros for the features that do not exist.
@@ -20,7 +20,8 @@ INLINE void visit(const Args* args, Axes at) {
         const vreal value = read_neighbours(args, (Axes){at.b, f, at.z, at.y, at.x});
         squares = fma(value, value, squares);
     }
-    const vreal divisor = pow(args->numbers[2] + args->numbers[0] * squares, (vreal)args->numbers[1]);
+    const vreal base = args->numbers[2] + args->numbers[0] * squares;
+    const vreal divisor = BETA_IS_USUAL ? sqrt(base) * sqrt(sqrt(base)) : pow(base, (vreal)args->numbers[1]);
     write_reals(args->output, run_at(at), read_reals(args->input, run_at(at)) / divisor);
 }
 

@@ -1,14 +1,16 @@
 """Direct convolution in register tiles: any geometry, type and layout, at close to the multiply-add peak."""
 
+import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 import selector_core as ks
 
 from .support import built_in_source, even_part, in_3d, staged_key
-from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
+from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch
 from .support.tile import PANELS, RegisterTile, depth, staged_form
 
@@ -23,7 +25,8 @@ class Direct(ks.Kernel):
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if params.transposed and math.prod(params.stride) > _MOST_PHASES:
             return f"takes at most {_MOST_PHASES} phases, but the stride is {params.stride}"
-        nbytes = _Blocking(params, device, {"tile_vectors": 1, "box_pixels": 1, "feature_jobs": 1}).scratch_bytes
+        smallest = dict.fromkeys(("tile_rows", "tile_vectors", "box_pixels", "feature_jobs"), 1)
+        nbytes = _Blocking(params, device, smallest).scratch_bytes
         if nbytes > LARGEST_SCRATCH_BYTES:
             return f"one window takes {nbytes} bytes, above the limit of {LARGEST_SCRATCH_BYTES}"
         return None
@@ -31,13 +34,15 @@ class Direct(ks.Kernel):
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         pixels = math.prod(box_space(params))
         for vectors in RegisterTile.vector_counts(params, device):
-            panels = RegisterTile.of(params, device, vectors).panels(params)
-            for box_pixels in sorted({min(size, pixels) for size in (1, 8, 24, 48, 96, 192, 384)}):
+            tile = RegisterTile.of(params, device, vectors)
+            panels, sizes = tile.panels(params), {min(size, pixels) for size in (1, 8, 24, 48, 96, 192, 384)}
+            for rows, box_pixels in itertools.product(_row_counts(tile.rows, pixels), sorted(sizes)):
                 splits = (
                     {1, min(panels, device.compute_units)} if pixels < 8 * box_pixels * device.compute_units else {1}
                 )
                 for feature_jobs in sorted(splits):
                     variant = {
+                        "tile_rows": rows,
                         "tile_vectors": vectors,
                         "box_pixels": box_pixels,
                         "feature_jobs": feature_jobs,
@@ -84,11 +89,17 @@ class Direct(ks.Kernel):
         return tile.packing(params, device) + tables + launch
 
 
+def _row_counts(most: int, pixels: int) -> list[int]:
+    """A lower tile too, if so many of the usual one's rows would be empty that it is worth another program."""
+    lower = min(range(most, min(most // 2, pixels - 1), -1), key=lambda rows: ks.round_up(pixels, rows))
+    return [most, lower] if ks.round_up(pixels, lower) < 0.93 * ks.round_up(pixels, most) else [most]
+
+
 class _Blocking:
     """How a variant divides a problem into jobs."""
 
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
-        self.tile = tile = RegisterTile.of(params, device, variant["tile_vectors"])
+        self.tile = tile = replace(RegisterTile.of(params, device, variant["tile_vectors"]), rows=variant["tile_rows"])
         x, channels = params.input, depth(params) * staged_form(params)[1]
         self.patch = Patch.holding(params, variant["box_pixels"], channels)
         self.is_in_place = (
@@ -129,6 +140,7 @@ class _Blocking:
         weights_bytes, blocks = self.feature_bytes * self.job_features, self.job_features / self.block_features
         refetched = weights_bytes * 0.016
         refetched += max(self.scratch_bytes - device.cache_bytes / 2, 0) * blocks * 0.018
+        refetched += cold_cycles(device, multiplying, weights_bytes, self.jobs, params.groups * self.jobs_per_group)
         x = patch.axes[2]
         staging = patch.rows * moving_cycles(params.input, tile.width, params.group_inputs, x.stretch, x.source_step)
         row = x.box * self.spread[2]

@@ -27,10 +27,15 @@ class Elementwise(ks.Kernel):
         return size_refusal(params, device)
 
     def cost(self, params: ks.ElementwiseParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
-        return _visits(params, device, _axes(params, device)).seconds(len(params.operands), len(params.formula.terms))
+        axes = _axes(params, device)
+        if _as_reorder(params, axes):
+            return 0
+        return _visits(params, device, axes).seconds(len(params.operands), len(params.formula.terms))
 
     def plan(self, params: ks.ElementwiseParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         axes, real, formula = _axes(params, device), params.real_type, params.formula
+        if reorder := _as_reorder(params, axes):
+            return ks.Plan([ks.Delegate(reorder, {"input": "a"})])
         reads = zip(params.inputs, axes[-1].pitches, strict=False)
         constants: dict[str, ks.Constant] = {
             "READ_OPERANDS": " ".join(
@@ -39,11 +44,12 @@ class Elementwise(ks.Kernel):
             "FORMULA": formula.opencl(real),
             "COPIES_INTEGERS": formula.is_copy and not any(t.dtype.is_float for t in params.tensors.values()),
         }
+        constants["REAL_BITS"] = "long" if real is ks.DType.F64 else "int"
         with np.errstate(over="ignore"):
-            plan = ks.Plan([], tables={"numbers": np.array([*formula.numbers, 0], real.numpy)})
+            bits = np.array(formula.numbers, real.numpy).view(f"i{real.size}").tolist()
+        plan, numbers = ks.Plan([]), {f"number{rank}": each for rank, each in enumerate(bits)}
         for outer in np.ndindex(*(axis.size for axis in axes[:-_AXES])):
-            visits = _visits(params, device, axes, outer)
-            plan += visits.plan("elementwise.cl", constants, {"numbers": ks.Pointer("numbers", real.c_name)})
+            plan += _visits(params, device, axes, outer).plan("elementwise.cl", constants, numbers)
         return plan
 
 
@@ -65,6 +71,21 @@ def _axes(params: ks.ElementwiseParams, device: ks.DeviceInfo) -> list[_Axis]:
     return [_Axis(1, (0,) * len(tensors))] * (_AXES - len(merged)) + merged
 
 
+def _as_reorder(params: ks.ElementwiseParams, axes: list[_Axis]) -> ks.ReorderParams | None:
+    """A copy that changes which axis is innermost is quicker in transposed squares."""
+    *outer, last = axes
+    features = next((axis for axis in outer if axis.pitches[0] == 1), None)
+    if not (params.formula.is_copy and features and last.pitches[1] == 1 and len(axes) == _AXES):
+        return None
+    outer.remove(features)
+    sizes, pitches = zip(outer[0], features, *outer[1:], last, strict=True)
+    x, out = (
+        ks.TensorDesc(tensor.dtype, sizes, ks.Layout.STRIDED, tuple(each[rank] for each in pitches), tensor.offset)
+        for rank, tensor in enumerate(params.tensors.values())
+    )
+    return ks.ReorderParams(x, out) if min(features.size, last.size) >= 8 and last.pitches[0] > 1 else None
+
+
 def _visits(
     params: ks.ElementwiseParams, device: ks.DeviceInfo, axes: list[_Axis], outer: tuple[int, ...] = ()
 ) -> Visits:
@@ -73,7 +94,7 @@ def _visits(
         pitches = [axis.pitches[rank] for axis in axes]
         offset = tensor.offset + sum(index * pitch for index, pitch in zip(outer, pitches, strict=False))
         tensors[name] = ks.TensorDesc(tensor.dtype, extent, ks.Layout.STRIDED, tuple(pitches[-_AXES:]), offset)
-    return Visits(params, device, tensors, extent, along_x=True, lanes=extent[-1])
+    return Visits(params, device, tensors, extent, along_x=True, lanes=extent[-1], most_vectors=2)
 
 
 @ks.hookimpl

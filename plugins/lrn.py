@@ -32,7 +32,8 @@ class Lrn(ks.Kernel):
         }
         numbers = np.array([params.alpha / params.size, params.beta, params.bias], real.numpy)
         visits = Visits.of(params, device, variant["along_x"])
-        return ks.Plan([], tables={"numbers": numbers}) + visits.plan("lrn.cl", {}, arguments, visits.along_x)
+        launch = visits.plan("lrn.cl", {"BETA_IS_USUAL": params.beta == 0.75}, arguments, visits.along_x)
+        return ks.Plan([], tables={"numbers": numbers}) + launch
 
 
 @ks.hookimpl

@@ -30,6 +30,7 @@ class DeviceInfo:
     max_work_group_size: int
     max_allocation_bytes: int
     local_bytes: int = 32 << 10  # of a work-group; this is the least that OpenCL allows
+    has_cold_weights: bool = False  # other layers run between calls, so the weights come from memory each time
 
     @property
     def is_cpu(self) -> bool:

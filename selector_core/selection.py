@@ -26,6 +26,7 @@ class Options:
     deny: tuple[str, ...] = ()  # never used, even when forced or as part of another kernel's plan
     allow_reorder: bool = True
     packs_every_call: bool = False  # the weights come with each call, so that packing them is part of it
+    cold_weights: bool = False  # as in a network whose weights the caches cannot hold
 
     @classmethod
     def of(
@@ -39,7 +40,8 @@ class Options:
 
     def __str__(self) -> str:
         lists = {"kernel": ",".join(self.force), "deny": ",".join(sorted(self.deny))}
-        return write_line("", **lists, no_reorder=not self.allow_reorder, one_shot=self.packs_every_call).strip()
+        flags = {"no_reorder": not self.allow_reorder, "one_shot": self.packs_every_call, "cold": self.cold_weights}
+        return write_line("", **lists, **flags).strip()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Selector:
     # Given a problem and the default, finds the candidate that was measured to be the fastest.
     tuned: Callable[[Selector, Params, Candidate], Candidate | None] | None = None
     failed: Mapping[str, Exception] = field(default_factory=dict)  # kernels that did not compile
+
+    def __post_init__(self) -> None:
+        if self.device.has_cold_weights != self.options.cold_weights:
+            object.__setattr__(self, "device", replace(self.device, has_cold_weights=self.options.cold_weights))
 
     def select(self, params: Params) -> Report:
         """Rank every kernel of the operation. The report's `chosen` is None if none accepts."""

@@ -67,21 +67,6 @@ INLINE void finish(const Args* args, Terms terms, Run run, vint sum) {
 
 #else
 
-// Rounds, adds the zero point and saturates. NaN becomes the lowest value.
-INLINE void write_quantized(Tensor output, Run run, vreal v, vint zero_point) {
-    const int least = HAS_TYPE(output, I8) ? CHAR_MIN : 0;
-    const vreal lowest = CONVERT(REAL, least - zero_point);
-    // The two mean the same here, and each is one instruction on its kind of device.
-    v = SIMT ? fmax(v, lowest) : where(v > lowest, v, lowest);
-    if (SIMT) v = fmin(v, lowest + 255);
-    // Adding this leaves no bits for a fraction, so the whole number, rounded to even, ends up in the low bits.
-    const float shift = 0x1.8p23f;
-    if (ROUNDS_AWAY || sizeof(real) > sizeof(float)) v = ROUNDS_AWAY ? round(v) : rint(v);
-    const vint whole = JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + (zero_point - as_int(shift));
-    // A CPU saturates as it narrows, at no cost.
-    store_uchar(output, run, CONVERT(uchar, SIMT ? whole : clamp(whole, least, least + 255)));
-}
-
 // `v` is the sum, with the bias if that is an integer.
 INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #pragma OPENCL FP_CONTRACT OFF
@@ -102,7 +87,7 @@ INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #if QUANTIZED
     v *= terms.output_factor;
     if (HOLDS_INTEGERS(args->output)) {
-        write_quantized(args->output, run, v, terms.output_zero_point);
+        write_bytes(args->output, run, ROUNDS_AWAY ? round(v) : v, terms.output_zero_point);
         return;
     }
     v += CONVERT(REAL, terms.output_zero_point);

@@ -62,7 +62,7 @@ INLINE void recompute(const Args* args, Job job, ulong outputs, global const rea
         }
         const Tile tile = convolve_tile(windows, (global const Stretch*)args->stretches + phase.first_stretch,
                                         phase.stretches, args->group_inputs,
-                                        (global const vreal*)OWN(args, plain_panel));
+                                        (global const vreal*)OWN(args, plain_panel), 0, 0);
         FOR_EACH_SUM(row, v, TILE_ROWS) results[places[row] + v] = tile.sums[row][v];
     }
 }

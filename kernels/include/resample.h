@@ -1,7 +1,7 @@
 // Operations that take each output from a few taps along each spatial axis, alike for all features.
 //
-// The including kernel defines a `Total` with its first value NO_TOTAL, and the functions declared here. `args->taps`
-// has the taps along each axis. Where x is REGULAR, neighbouring outputs have taps X_STEP apart, with the same weights.
+// The including kernel defines a `Total` with its first value NO_TOTAL, and the functions declared here. TAPS
+// has the taps along each axis. Where x is regular, neighbouring outputs have taps X_STEP apart, with the same weights.
 #include "visits.h"
 
 enum { Z, Y, X };
@@ -35,11 +35,11 @@ INLINE Total with_uneven_tap(const Args* args, Total total, Axes source, long x,
 INLINE void add_row(const Args* args, Total totals[VECTORS], Axes at, long z, long y, real row_weight) {
     const Axes first = vector_at(args, at, 0);
     if (ALONG_X && WIDTH > 1 && !is_regular(args, first.x)) {
-        for (long rank = 0; rank < args->taps.x; rank++)
+        for (long rank = 0; rank < TAPS.x; rank++)
             totals[0] = with_uneven_tap(args, totals[0], (Axes){at.b, at.f, z, y}, first.x, rank, row_weight);
         return;
     }
-    for (long rank = 0; rank < args->taps.x; rank++) {
+    UNROLL_TAPS for (long rank = 0; rank < TAPS.x; rank++) {
         const Tap tap = tap_of(args, X, first.x, rank);
         if (tap.weight) UNROLL for (int v = 0; v < VECTORS; v++) {
             const Axes source = {at.b, vector_at(args, at, v).f, z, y, tap.index};
@@ -52,9 +52,9 @@ INLINE void add_row(const Args* args, Total totals[VECTORS], Axes at, long z, lo
 INLINE void visit(const Args* args, Axes at) {
     Total totals[VECTORS];
     UNROLL for (int v = 0; v < VECTORS; v++) totals[v] = NO_TOTAL;
-    for (long i = 0; i < (HAS_Z ? args->taps.z : 1); i++) {
+    for (long i = 0; i < (HAS_Z ? TAPS.z : 1); i++) {
         const Tap z = HAS_Z ? tap_of(args, Z, at.z, i) : (Tap){0, 1};
-        for (long j = 0; z.weight && j < args->taps.y; j++) {
+        if (z.weight) UNROLL_TAPS for (long j = 0; j < TAPS.y; j++) {
             const Tap y = tap_of(args, Y, at.y, j);
             if (y.weight) add_row(args, totals, at, z.index, y.index, z.weight * y.weight);
         }

@@ -48,7 +48,7 @@ NO_INLINE void multiply_chunk(global const word* spectra, long point_pitch, int 
                               Span chunk, global const Span* spans, global vaccum* products) {
     // The tiles are dealt evenly over the passes, and each pass fetches its share of the weights to come.
     const int passes = divide_up(tiles, TILE_ROWS), fewest = tiles / passes, longer = tiles % passes;
-    const long step = KEEPS_WEIGHTS ? max(divide_up(TILE_VECTORS * sizeof(vword), passes), 1L) : 0;
+    const long step = KEEPS_WEIGHTS ? fetching_step(passes) : 0;
     const bool is_first = chunk.begin == 0;
     for (int point = 0; point < POINTS; point++, weights += (chunk.end - chunk.begin + 1) * TILE_VECTORS) {
         const long skipped = max(spans[point].begin - chunk.begin, 0);

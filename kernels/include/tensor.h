@@ -164,14 +164,27 @@ INLINE void write_ints(Tensor t, Run run, vint value) {
 }
 
 #if !EXACT_OUTPUT
+// Rounds to even, adds the zero point and saturates to int8 or uint8. NaN becomes the lowest value.
+INLINE void write_bytes(Tensor t, Run run, vreal v, vint zero_point) {
+    const int least = HAS_TYPE(t, I8) ? CHAR_MIN : 0;
+    const vreal lowest = CONVERT(REAL, least - zero_point);
+    // The two mean the same here, and each is one instruction on its kind of device.
+    v = SIMT ? fmax(v, lowest) : where(v > lowest, v, lowest);
+    if (SIMT) v = fmin(v, lowest + 255);
+    // Adding this leaves no bits for a fraction, so the whole number, rounded to even, ends up in the low bits.
+    const float shift = 0x1.8p23f;
+    if (sizeof(real) > sizeof(float)) v = rint(v);
+    const vint whole = JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + (zero_point - as_int(shift));
+    // A CPU saturates as it narrows, at no cost.
+    store_uchar(t, run, CONVERT(uchar, SIMT ? whole : clamp(whole, least, least + 255)));
+}
+
 // Rounds to even and saturates to the tensor's type. As an integer, NaN is 0.
 INLINE void write_reals(Tensor t, Run run, vreal value) {
     if (HAS_TYPE(t, I32)) {
         write_ints(t, run, SATURATE(int, where(value == value, rint(value), (vreal)0)));  // NVIDIA keeps a double's NaN
     } else if (HOLDS_INTEGERS(t)) {
-        const vreal limit = 256;
-        value = where(value < -limit, -limit, where(value > limit, limit, where(value == value, value, (vreal)0)));
-        write_ints(t, run, CONVERT(int, rint(value)));
+        write_bytes(t, run, HAS_TYPE(t, I8) ? where(value == value, value, (vreal)0) : value, 0);
     } else if (HAS_TYPE(t, F16)) {
         VECTOR(ushort) bits;
         STORE_HALVES(value, (half*)&bits);

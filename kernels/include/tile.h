@@ -51,6 +51,9 @@ INLINE void multiply_tile(Tile* tile, const int rows, global const word* const p
     while (k < first + depth) MULTIPLY_STEP
 }
 
+// The `ahead_step` with which so many passes over some weights fetch as many others.
+INLINE long fetching_step(long passes) { return max(divide_up(TILE_VECTORS * sizeof(vword), passes), 1L); }
+
 // Consecutive words of a window and of a panel: where they start in each.
 typedef struct {
     int window, panel;
@@ -58,11 +61,11 @@ typedef struct {
 
 // The plain sum over `count` stretches of `depth` words, for the windows that start at `pixels`.
 INLINE Tile convolve_tile(global const word* const pixels[TILE_ROWS], global const Stretch* stretches, long count,
-                          long depth, global const vword* panel) {
+                          long depth, global const vword* panel, global const char* ahead, long ahead_step) {
     Tile tile = zero_tile();
-    for (long i = 0; i < count; i++)
+    for (long i = 0; i < count; i++, ahead += depth * ahead_step)
         multiply_tile(&tile, TILE_ROWS, pixels, stretches[i].window, panel + (long)stretches[i].panel * TILE_VECTORS,
-                      depth, 0, 0);
+                      depth, ahead, ahead_step);
     return tile;
 }
 

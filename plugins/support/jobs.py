@@ -9,6 +9,7 @@ LARGEST_SCRATCH_BYTES = 64 << 20
 # Below this much work, waking a second core takes longer than doing it.
 _SHAREABLE_OPERATIONS, _SHAREABLE_BYTES = 500_000, 100_000
 
+_MEMORY_BYTES_PER_CYCLE = 3.7  # for one core
 _C_BYTES = {"short": 2, "int": 4, "float": 4, "double": 8, "long": 8}
 
 
@@ -52,6 +53,14 @@ def worker_seconds(device: ks.DeviceInfo, params: ks.Params, jobs: int, cycles_p
     operations_per_cycle = device.compute_units * 4 * device.vector_width(ks.DType.F32)
     # The rest of the traffic overlaps with arithmetic.
     return ks.estimate_seconds(device, cycles * operations_per_cycle, 0.3 * params.nbytes)
+
+
+def cold_cycles(
+    device: ks.DeviceInfo, multiplying: float, weights_bytes: float, jobs: int, distinct_jobs: int
+) -> float:
+    """What the average job waits for weights from memory, while it multiplies. A core fetches each weight once."""
+    share = device.has_cold_weights * min(max(distinct_jobs, device.compute_units) / jobs, 1)
+    return share * ((multiplying**3 + (weights_bytes / _MEMORY_BYTES_PER_CYCLE) ** 3) ** (1 / 3) - multiplying)
 
 
 def moving_cycles(tensor: ks.TensorDesc, width: int, features: int, pixels: int, step: int = 1) -> float:

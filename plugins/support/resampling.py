@@ -11,7 +11,7 @@ import selector_core as ks
 from . import in_3d
 from .visits import Visits, size_refusal, visiting_key
 
-_MOST_VECTORS = 4
+_MOST_VECTORS, _MOST_UNROLLED_TAPS = 4, 9
 AT_ONCE, X_LAST, X_FIRST = range(3)
 
 
@@ -58,14 +58,17 @@ class Resampling(ks.Kernel):
             math.prod(self.taps(params)),
             *(Visits.of(params, device, along_x, most) for along_x, most in ((False, _MOST_VECTORS), (True, 1))),
         )
-        gathering = taps * 3 * by_pixels.width * self.irregular_share(params, by_pixels.width)
+        gathering = taps * 2.5 * by_pixels.width * self.irregular_share(params, by_pixels.width)
         options = (by_features.seconds(taps), by_features), (by_pixels.seconds(taps, gathering), by_pixels)
         return min(options, key=lambda option: option[0])
 
     def _pass_plan(self, params: ks.UnaryParams, device: ks.DeviceInfo) -> ks.Plan:
         (constants, arguments, tables), visits = self.details(params), self._best_visits(params, device)[1]
+        arguments["taps"] = taps = in_3d(self.taps(params))
+        is_unrolled = math.prod(taps) <= _MOST_UNROLLED_TAPS
         constants = {"HAS_Z": params.input.rank == 5, "X_STEP": 1, **constants}
-        arguments["taps"] = in_3d(self.taps(params))
+        constants["TAPS"] = "((Axes){{0, 0, {}, {}, {}}})".format(*taps) if is_unrolled else "args->taps"
+        constants["UNROLL_TAPS"] = "UNROLL" if is_unrolled else "NO_UNROLL"
         arguments |= {name: ks.Pointer(name, ks.DType.of(table.dtype).c_name) for name, table in tables.items()}
         launch = visits.plan(f"{self.name}.cl", constants, arguments, has_aligned_runs=not visits.along_x)
         return ks.Plan([], tables=tables) + launch

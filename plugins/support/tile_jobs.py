@@ -4,7 +4,7 @@ import math
 
 import selector_core as ks
 
-from .jobs import moving_cycles
+from .jobs import cold_cycles, moving_cycles
 from .tile import RegisterTile
 from .tiling import Tiling, axis_choices
 
@@ -57,12 +57,13 @@ class TileJobs:
 
         words = tiling.points * tiling.depth * tiling.needed_share
         weights_bytes = words * self._panels * tile.panel_width * params.sum_type.size
+        waiting = cold_cycles(self._device, cycles, weights_bytes, self.count, self.count // self.tile_jobs)
         if weights_bytes + self._resident_bytes <= self._device.cache_bytes:
-            return cycles
+            return cycles + waiting
         # They stream in while the tiles multiply: from the last cache or, up to three times as slowly, from memory.
         all_bytes = weights_bytes * self.count / self.tile_jobs
         slowness = min(max(all_bytes / (16 * self._device.cache_bytes), 1), 3)
-        return math.hypot(cycles, weights_bytes * slowness / 30)
+        return max(math.hypot(cycles, weights_bytes * slowness / 30), cycles + waiting)
 
     def _transforming(self) -> float:
         inputs = ks.ceil_div(self.tiling.depth, self.tile.width) * (2.5 + 0.2 * self._spilled)

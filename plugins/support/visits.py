@@ -69,7 +69,7 @@ class Visits:
     def seconds(self, loads: float = 1, cycles: float = 0) -> float:
         """For vectors that each take so many loads, and so many other cycles."""
         width, device = self.width, self.device
-        cycles += (loads + 1) * (1 + 4 / self.vectors) + self._scattered_tensors * (loads + 1) * width / 2
+        cycles += (loads + 1) * (1 + 4 / self.vectors) + self._scattered_tensors * (loads + 2) * width
         vectors = (
             self.params.outputs["output"].size / self.lanes * ks.round_up(self.lanes, width * self.vectors) / width
         )

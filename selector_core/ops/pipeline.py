@@ -26,6 +26,8 @@ from .kept import Kept, keep
 from .prepared_call import PreparedCall
 from .preparing import prepare
 
+_CACHED_WEIGHTS = 16  # times a core's own cache: about what stays in the shared one from call to call
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -51,13 +53,10 @@ class Step:
         if any(places.count((self.buffers[name], t.offset)) > 1 for name, t in self.params.outputs.items()):
             raise ValueError(f"{self.params} would write over its own input")
 
-    @property
-    def options(self) -> Options:
-        return Options(packs_every_call=not self.params.parameters.keys() <= self.constants.keys())
-
 
 class _Prepared(NamedTuple):
     step: Step
+    options: Options
     executable: Executable
     kept: Kept
 
@@ -81,14 +80,17 @@ class Pipeline:
         self._prepared: list[_Prepared] = []
         lifetimes = self._lifetimes()
         known: dict[tuple[Params, Options], tuple[Report, Executable | None]] = {}
+        constant_bytes = sum(array.nbytes for step in self.steps for array in step.constants.values())
+        is_cold = self.device.info.is_cpu and constant_bytes > _CACHED_WEIGHTS * self.device.info.cache_bytes
         for step in self.steps:
-            key = step.params, step.options
-            report, executable = known[key] = known.get(key) or prepare(step.params, self.device, step.options)
+            is_loose = not step.params.parameters.keys() <= step.constants.keys()
+            key = step.params, (options := Options(packs_every_call=is_loose, cold_weights=is_cold))
+            report, executable = known[key] = known.get(key) or prepare(step.params, self.device, options)
             if executable is None:
                 raise UnsupportedError(report)
             constants = {name: a.copy() if a.flags.writeable else a for name, a in step.constants.items()}
             self.reports.append(report)
-            self._prepared.append(_Prepared(step, executable, keep(step.params, executable, constants)))
+            self._prepared.append(_Prepared(step, options, executable, keep(step.params, executable, constants)))
         scratch_bytes = max(each.executable.workspace_bytes for each in self._prepared)
         self._starts, self.workspace_bytes = share_out(lifetimes, scratch_bytes)
         if self.workspace_bytes > (limit := self.device.info.max_allocation_bytes):
@@ -154,7 +156,7 @@ class Pipeline:
     ) -> tuple[list[list[Start]], list[tuple[int, dict[str, Buffer], list[tuple[str, str]]]]]:
         """Each step's launches; and for those that use the caller's arrays, what is known before a call."""
         starts, loose = [], []
-        for index, (step, executable, kept) in enumerate(self._prepared):
+        for index, (step, _, executable, kept) in enumerate(self._prepared):
             inner = {n: (block[0], block[1] + self._starts[b]) for n, b in step.buffers.items() if b in self._starts}
             own = executable.carve(block) | kept.buffers | inner
             if ends := [(name, buffer) for name, buffer in step.buffers.items() if name not in inner]:
@@ -167,9 +169,9 @@ def tune_pipelines(pipelines: Sequence[Pipeline], budget: float) -> Iterator[Tun
     """Tune each distinct step that has weights, sharing out the seconds by their estimates. New pipelines use that."""
     deadline = time.monotonic() + checked_budget(budget)
     costs = {
-        (step.params, pipeline.device, step.options): min(report.winner.seconds, 1)
+        (step.params, pipeline.device, options): min(report.winner.seconds, 1)
         for pipeline in pipelines
-        for step, report in zip(pipeline.steps, pipeline.reports, strict=True)
+        for (step, options, *_), report in zip(pipeline._prepared, pipeline.reports, strict=True)
         if step.params.parameters
     }
     for key in sorted(costs, key=costs.__getitem__, reverse=True):

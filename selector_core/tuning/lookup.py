@@ -28,13 +28,14 @@ def tuned_candidate(selector: Selector, params: Params, default: Candidate) -> C
         kernel = entry and selector.registry.kernels.get(entry.kernel)
         if not (entry and kernel and kernel.operation == params.operation):
             continue
-        kept = replace(selector, options=replace(selector.options, packs_every_call=options.packs_every_call))
+        timed_as = {"packs_every_call": options.packs_every_call, "cold_weights": options.cold_weights}
+        kept = replace(selector, options=replace(selector.options, **timed_as))  # type: ignore[arg-type]
         found = kept.offered(kernel, params, entry.variant)
         if found is None or _source_digest(found, device) != entry.source:
             continue
         if kept.options == selector.options:
             return found
-        # It was timed without packing, so a function call takes it only if that costs no more.
+        # It was timed with its weights packed and in the cache, so other calls take it only if those are no larger.
         if found.packed_bytes <= default.packed_bytes:
             return selector.offered(kernel, params, entry.variant)
     return None

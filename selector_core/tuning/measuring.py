@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import statistics
 import time
@@ -17,6 +18,7 @@ from ..runtime.executable import Executable
 from ..testing.fenced_memory import filled_bytes, values_in
 
 _ROUND_SECONDS = 0.02
+_COLD_BYTES, _MOST_COPIES = 128 << 20, 128  # of packed weights, used in turn so that the caches hold none
 # A launch cannot be interrupted, and a last resort could take minutes over more than this.
 _LAST_RESORT_OPERATIONS = 10**9
 
@@ -31,8 +33,8 @@ class Measurement:
 class Bench:
     """One problem's data and expected results, on a device."""
 
-    def __init__(self, params: Params, device: Device) -> None:
-        self._params, self._device = params, device
+    def __init__(self, params: Params, device: Device, cold_weights: bool = False) -> None:
+        self._params, self._device, self._cold_weights = params, device, cold_weights
         device.check_fits(params)
         operation = installed().operation(params.operation)
         kind = operation.data_kinds(params)[0]
@@ -62,8 +64,13 @@ class Bench:
             if mismatch := self._expected[name].mismatch(got):
                 raise WrongResultError(f"a wrong {name}: {mismatch}")
 
+        sets, packed = [buffers], candidate.plan.packed
+        while self._cold_weights and 0 < len(sets) * sum(packed.values()) < _COLD_BYTES and len(sets) < _MOST_COPIES:
+            sets.append(buffers | executable.pack({name: each for name, each in buffers.items() if name not in packed}))
+        turns = itertools.cycle(sets)
+
         def run() -> None:
-            executable.run(buffers)
+            executable.run(next(turns))
             device.wait()
 
         return run

@@ -52,7 +52,7 @@ def tune(params: Params, device: Device, options: Options, budget: float, progre
     deadline = time.monotonic() + checked_budget(budget)
     selector = Selector(device.info, options)
     candidates = list(_in_turn(selector, selector.select(params)))
-    bench, console = Bench(params, device), Console(stderr=True)
+    bench, console = Bench(params, device, options.cold_weights), Console(stderr=True)
     measurements: list[Measurement] = []
     is_shown = progress and (console.is_terminal or console.is_jupyter)
     for candidate in track(candidates, "Tuning", console=console, transient=True, disable=not is_shown):
