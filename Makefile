@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test compare benchmark benchmark-gpu docs
+.PHONY: demo test compare benchmark benchmark-networks benchmark-gpu docs
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/resnet18.py $(if $(value IMAGE),"$$IMAGE_PATH")
@@ -20,6 +20,9 @@ compare: .venv/test.installed .venv/demo.installed .venv/peers.installed
 
 benchmark: .venv/peers.installed .venv/dpnp.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+benchmark-networks: .venv/peers.installed .venv/demo.installed
+	$(BIN)/python -m benchmarks.networks $(ARGS)
 
 # Needs an NVIDIA card.
 benchmark-gpu: .venv/peers.installed .venv/opencl.installed

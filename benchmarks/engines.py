@@ -148,35 +148,42 @@ def _in_order(run: Callable[[], Any], last: bool) -> Callable[[], Any]:
 
 
 def onnxruntime(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
-    import onnxruntime
-
     from .onnx_graphs import layer_model
 
     if layer.family in ("batchnorm", "local") or layer.dtype not in ("float32", "uint8"):
         return
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = CORES, 3
-    session = onnxruntime.InferenceSession(layer_model(layer, x, w, bias, last, qdq=False), options)
+    session = onnxruntime_session(layer_model(layer, x, w, bias, last, qdq=False))
     yield lambda: session.run(None, {"x": x})[0]
 
 
-def openvino(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
-    os.environ["CI"] = "true"  # turns OpenVINO's telemetry off
-    import openvino
+def onnxruntime_session(model: Any, **free_sizes: int) -> Any:
+    import onnxruntime
 
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = CORES, 3
+    for name, size in free_sizes.items():
+        options.add_free_dimension_override_by_name(name, size)
+    return onnxruntime.InferenceSession(model, options)
+
+
+def openvino(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     from .onnx_graphs import layer_model
 
     if layer.family in ("batchnorm", "local") or layer.dtype not in ("float32", "uint8"):
         return
+    yield openvino_call(layer_model(layer, x, w, bias, last, qdq=True), x)
+
+
+def openvino_call(source: Any, x: np.ndarray) -> Callable[[], Any]:
+    os.environ["CI"] = "true"  # turns OpenVINO's telemetry off
+    import openvino
+
     core = openvino.Core()
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": CORES,
-    }
-    model = core.read_model(layer_model(layer, x, w, bias, last, qdq=True))
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": CORES}
+    model = core.read_model(source)
+    model.reshape(list(x.shape))
     request = core.compile_model(model, "CPU", settings).create_infer_request()
-    yield lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
+    return lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
 
 def opencv(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:

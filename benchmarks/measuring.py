@@ -2,14 +2,8 @@
 
 import contextlib
 import functools
-import multiprocessing
-import os
-import signal
 import statistics
-import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +11,7 @@ import numpy as np
 
 from .engines import ENGINES, pytorch_functional
 from .layers import INPUT_SCALE, INPUT_ZERO_POINT, WEIGHT_SCALE, Layer
+from .processes import Process, median_seconds
 
 _ROUND_SECONDS = 0.05
 _TOLERANCES = {"float16": 1e-3, "float32": 1e-5, "float64": 1e-13}
@@ -30,29 +25,10 @@ class Timing:
     is_right: bool
 
 
-class _Process:
-    """Stopped except during a call, as idle thread pools spin and would slow the engine being timed."""
-
-    def __init__(self) -> None:
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), warnings.simplefilter, ("ignore",))
-        self._pid = self._pool.submit(os.getpid).result()
-
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        os.kill(self._pid, signal.SIGCONT)
-        try:
-            return self._pool.submit(function, *arguments).result()
-        finally:
-            os.kill(self._pid, signal.SIGSTOP)
-
-    def close(self) -> None:
-        os.kill(self._pid, signal.SIGCONT)
-        self._pool.shutdown()
-
-
 def measure(layers: Sequence[Layer], engines: Sequence[str], rounds: int) -> Iterator[tuple[Layer, list[Timing]]]:
     """For each layer, the median time of every way that each engine has, in each memory order."""
     with contextlib.ExitStack() as stack:
-        judge, *others = (stack.enter_context(contextlib.closing(_Process())) for _ in range(len(engines) + 1))
+        judge, *others = (stack.enter_context(contextlib.closing(Process())) for _ in range(len(engines) + 1))
         processes = dict(zip(engines, others, strict=True))
         for layer in layers:
             expected = judge.call(_exact_result, layer)
@@ -96,16 +72,7 @@ def _prepare(engine: str, layer: Layer, expected: np.ndarray) -> list[tuple[bool
 
 
 def _time_ways() -> list[float]:
-    medians = []
-    for run in _prepared():
-        time.sleep(0.02)  # lets the previous way's threads go to sleep
-        times: list[float] = []
-        while len(times) < 4 or sum(times) < _ROUND_SECONDS:
-            start = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - start)
-        medians.append(statistics.median(times[len(times) // 4 :]))  # the first calls warm the caches
-    return medians
+    return [median_seconds(run, _ROUND_SECONDS) for run in _prepared()]
 
 
 def _exact_result(layer: Layer) -> np.ndarray:

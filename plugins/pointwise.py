@@ -7,7 +7,7 @@ from dataclasses import replace
 import selector_core as ks
 
 from .support import FLOAT_TYPES, PLANAR, built_in_source
-from .support.jobs import LARGEST_SCRATCH_BYTES, worker_plan, worker_seconds
+from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, worker_plan, worker_seconds
 from .support.slide import LINES, lines_packing
 from .support.tile import RegisterTile
 
@@ -51,7 +51,10 @@ class Pointwise(ks.Kernel):
         staged_bytes = panels * tile.panel_width * channels * params.real_type.size
         tile_cycles *= 1 + 0.027 * (staged_bytes > 24 << 10) + 0.3 * (staged_bytes > device.cache_bytes / 2)
         cycles = panels * (job_features // tile.rows * tile_cycles + channels * (8 + 6.1 / panels)) + 200
-        return worker_seconds(device, params, params.output.batch * params.groups * pixel_jobs * feature_jobs, cycles)
+        jobs = params.output.batch * params.groups * pixel_jobs * feature_jobs
+        weights_bytes = job_features * channels * params.real_type.size
+        cycles += cold_cycles(device, cycles, weights_bytes, jobs, params.groups * feature_jobs)
+        return worker_seconds(device, params, jobs, cycles)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         tile, real = _tile(params, device), params.real_type.c_name

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
+
 import selector_core as ks
 
-from .layers import INPUT_NAMES, Convolution, Map, Term, Value, find_users, needed_values, sources
+from .layers import INPUT_NAMES, Convolution, Map, Term, Unary, Value, find_users, needed_values, sources
 from .lowering.quantizing import dequantized
 from .recognizing import MOST_SPELLING_TERMS, recognized
 from .tracing import FLOATS, along
@@ -20,6 +22,10 @@ _MOST_TERMS, _MOST_ACTIVATIONS = 12, 4
 def fuse(outputs: Collection[Value]) -> None:
     users = find_users(outputs)
     for value in needed_values(outputs):
+        if isinstance(value.layer, Unary):
+            _pool_first(value, value.layer, users)
+    users = find_users(outputs)
+    for value in needed_values(outputs):
         if isinstance(convolution := value.layer, Convolution) and (fused := _extended(convolution, value, users)):
             fused_layer, result = fused
             result.layer = fused_layer  # which this loop comes to later, and extends again
@@ -27,6 +33,29 @@ def fuse(outputs: Collection[Value]) -> None:
     for value in reversed(needed_values(outputs)):
         if isinstance(value.layer, Map):
             _merge_into_users(value, value.layer, users)
+
+
+def _pool_first(value: Value, pool: Unary, users: Users) -> None:
+    """A mean of pixels commutes with a bare 1x1 convolution, which then has fewer pixels to work on."""
+    between, params = pool.inputs["input"], pool.params
+    if not (isinstance(convolution := between.layer, Convolution) and isinstance(params, ks.PoolParams)):
+        return
+    x, geometry = convolution.inputs["input"], convolution.geometry
+    is_pointwise = x.shape[2:] == between.shape[2:] and set(convolution.inputs["weights"].shape[2:]) == {1}
+    is_pointwise &= not np.any(geometry.get("padding", 0)) and set(geometry.get("stride", [1])) == {1}
+    is_mean = params.mode == "average" and not params.counts_padding and max(params.dilation) == 1
+    has_same_axes = pool.axes == convolution.axes and pool.axes.sources == tuple(range(x.ndim))
+    if (
+        is_pointwise
+        and is_mean
+        and has_same_axes
+        and convolution.scales is None
+        and users[between] == {value}
+        and value.size < between.size
+    ):
+        between.shape, between.is_image = (*x.shape[:2], *value.shape[2:]), x.is_image
+        between.layer = replace(pool, inputs={"input": x})
+        value.layer = replace(convolution, inputs=convolution.inputs | {"input": between})
 
 
 def _extended(convolution: Convolution, value: Value, users: Users) -> tuple[Convolution, Value] | None:

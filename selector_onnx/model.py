@@ -68,6 +68,14 @@ class Model:
     def outputs(self) -> Mapping[str, TensorSpec]:
         return dict(self._graph.outputs)
 
+    @property
+    def packed_bytes(self) -> int:
+        """Of the weights in the kernels' own forms, for the shape of input that was planned last."""
+        stages = next(reversed(self._stages.values()), [])
+        return sum(
+            report.winner.packed_bytes for stage in stages if stage.pipeline for report in stage.pipeline.reports
+        )
+
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """New arrays for the outputs, by name, of the first input's type of array."""
         return self._run(inputs, None)[0]

@@ -1,0 +1,88 @@
+"""Times whole networks beside ONNX Runtime and OpenVINO, or measures their memory. Prints Markdown."""
+
+import contextlib
+import statistics
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from ..processes import Process
+from ..tables import print_header, print_row
+from .engines import plain_result, prepare, start_up, time_round
+from .files import NAMES, image_size, model_file, photographs
+
+_ENGINES = "ours", "ONNX Runtime", "OpenVINO"
+_TOLERANCES = {False: 1e-4, True: 2e-2}  # relative L2, by whether it is int8
+
+
+def main(
+    only: Annotated[list[str] | None, typer.Argument(help="Networks' names. The default is all.")] = None,
+    memory: Annotated[bool, typer.Option(help="Measure peak memory and start-up, in a new process for each.")] = False,
+    rounds: int = 5,
+) -> None:
+    if unknown := set(only or ()) - set(NAMES):
+        raise typer.BadParameter(f"there is no network {min(unknown)!r}; there are {', '.join(NAMES)}")
+    with contextlib.closing(Process()) as exporter:
+        paths = {name: exporter.call(model_file, name) for name in only or NAMES}
+    if memory:
+        _print_memory(paths)
+    else:
+        _print_times(paths, rounds)
+
+
+def _print_times(paths: dict[str, Path], rounds: int) -> None:
+    batches, ratios = (1, 8), []
+    print_header("network", *(title for n in batches for title in (f"batch {n}, ms", *_ENGINES[1:], "ratio")))
+    with contextlib.ExitStack() as stack:
+        processes = [stack.enter_context(contextlib.closing(Process())) for _ in _ENGINES]
+        for name, path in paths.items():
+            cells = []
+            for batch in batches:
+                x = _images(name, batch)
+                expected = processes[1].call(plain_result, path, x)
+                results = [
+                    each.call(prepare, engine, path, x) for engine, each in zip(_ENGINES, processes, strict=True)
+                ]
+                limit = _TOLERANCES["int8" in name] * np.linalg.norm(expected)
+                marks = [" (wrong)" * bool(np.linalg.norm(result - expected) > limit) for result in results]
+                if marks[0]:
+                    raise SystemExit(f"{name}: our result is wrong")
+                samples = [[each.call(time_round) for each in processes] for _ in range(rounds)]
+                times = [statistics.median(column) for column in zip(*samples, strict=True)]
+                ratios.append(min(times[1:]) / times[0])
+                cells += [f"{t * 1e3:.{1 if t > 0.01 else 2}f}{mark}" for t, mark in zip(times, marks, strict=True)]
+                cells.append(f"**{ratios[-1]:.2f}**")
+            print_row(name, *cells)
+    means = [statistics.geometric_mean(ratios[index :: len(batches)]) for index in range(len(batches))]
+    print_row("geometric mean", *(cell for mean in means for cell in ("", "", "", f"**{mean:.2f}**")))
+    print(f"\nOver both batches: {statistics.geometric_mean(ratios):.2f}, and at worst {min(ratios):.2f}.")
+
+
+def _print_memory(paths: dict[str, Path]) -> None:
+    print_header(
+        "network",
+        "ours, MB",
+        "of which packed weights",
+        "ONNX Runtime, MB",
+        "ours to a first result, s",
+        "ONNX Runtime, s",
+    )
+    for name, path in paths.items():
+        measured = []
+        for engine in _ENGINES[:2]:
+            with contextlib.closing(Process()) as process:
+                measured.append(process.call(start_up, engine, path, _images(name, 1)))
+        (peak, packed, seconds), (their_peak, _, their_seconds) = measured
+        sizes = (f"{nbytes / 1e6:.0f}" for nbytes in (peak, packed, their_peak))
+        print_row(name, *sizes, f"{seconds:.1f}", f"{their_seconds:.1f}")
+
+
+def _images(name: str, batch: int) -> np.ndarray:
+    size = image_size(name)
+    return np.resize(photographs(size), (batch, 3, size, size))
+
+
+if __name__ == "__main__":
+    typer.run(main)
