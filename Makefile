@@ -25,7 +25,7 @@ benchmark-networks: .venv/peers.installed .venv/demo.installed
 	$(BIN)/python -m benchmarks.networks $(ARGS)
 
 # Needs an NVIDIA card.
-benchmark-gpu: .venv/peers.installed .venv/opencl.installed
+benchmark-gpu: .venv/peers.installed .venv/demo.installed .venv/opencl.installed
 	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 # Rewrites the parts of the docs that come from the code.

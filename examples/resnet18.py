@@ -54,20 +54,11 @@ class ResNet18:
             observe(name, x, residual)
             return self.layers[name](x, residual)
 
-        x = max_pool(run("conv1", images))
+        x = ks.max_pool(run("conv1", images), 3, stride=2, padding=1, layout="NHWC")
         for block in self.blocks:
             shortcut = run(f"{block}.downsample.0", x) if f"{block}.downsample.0" in self.layers else x
             x = run(f"{block}.conv2", run(f"{block}.conv1", x), shortcut)
-        return np.asarray(run("fc", x.mean(axis=(1, 2), keepdims=True))[:, 0, 0])
-
-
-def max_pool(x: np.ndarray) -> np.ndarray:
-    """3x3 windows with stride 2 and padding 1, on even sizes."""
-    rows = np.maximum(x[:, 0::2], x[:, 1::2])
-    np.maximum(rows[:, 1:], x[:, 1:-1:2], out=rows[:, 1:])
-    pooled: np.ndarray = np.maximum(rows[:, :, 0::2], rows[:, :, 1::2])
-    np.maximum(pooled[:, :, 1:], rows[:, :, 1:-1:2], out=pooled[:, :, 1:])
-    return pooled
+        return np.asarray(run("fc", ks.average_pool(x, layout="NHWC"))[:, 0, 0])
 
 
 def pretrained_weights() -> Weights:

@@ -34,7 +34,7 @@ INLINE void visit(const Args* args, Axes at) {
         const Run run = features_at(args, at, next);
         const vreal overlap = where(LANE_NUMBERS(REAL) < (real)(next - run.first.f), (vreal)-INFINITY, (vreal)0);
         const vreal shifted = read_reals(args->input, run) - largest + overlap;
-        rest = plus(rest, where(shifted == 0, (vreal)0, exp(shifted)));
+        rest = plus(rest, where(shifted == 0, (vreal)0, exponential(shifted)));
         ones += where(shifted == 0, (vreal)1, (vreal)0);
     }
     const vreal excess = over_lanes(ones, false) - 1 + over_lanes(rest.value, false);
@@ -42,7 +42,7 @@ INLINE void visit(const Args* args, Axes at) {
     FOR_EACH_RUN(next) {
         const Run run = features_at(args, at, next);
         const vreal shifted = read_reals(args->input, run) - largest;
-        write_reals(args->output, run, TAKES_LOGARITHM ? shifted - scale : exp(shifted) * scale);
+        write_reals(args->output, run, TAKES_LOGARITHM ? shifted - scale : exponential(shifted) * scale);
     }
 }
 

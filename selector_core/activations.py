@@ -139,7 +139,7 @@ class Activation:
             return f"(vreal)({c_literal(value)})"
 
         words = "|".join([_NUMBER, *(rf"\b{name}\b" for name in [*values, "slopes"])])
-        return re.sub(words, literal, FUNCTIONS[self.name].formula)
+        return re.sub(words, literal, FUNCTIONS[self.name].formula).replace("exp(", "exponential(")
 
     def numpy(self, v: np.ndarray, slopes: np.ndarray | None = None) -> np.ndarray:
         """The function of `v`, computed in v's own type."""

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from .host_operators import GatherND, NonMaxSuppression
 from .signature import TensorSpec
 
 _RANDOM = {
@@ -78,7 +79,7 @@ class Node:
         outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs if name]
         graph = onnx.helper.make_graph([self.proto], "node", [], outputs)
         try:
-            return ReferenceEvaluator(graph, opsets=dict(self.opsets))
+            return ReferenceEvaluator(graph, opsets=dict(self.opsets), new_ops=[GatherND, NonMaxSuppression])
         except (NotImplementedError, RuntimeError, ValueError) as error:
             known = (node for node in _with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
             proto = next(known, self.proto)

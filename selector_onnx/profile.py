@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-HOST = "host (onnx reference)"
+HOST = "host"
 
 
 class LayerTime(NamedTuple):

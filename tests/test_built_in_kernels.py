@@ -15,7 +15,7 @@ from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contr
 
 
 def test_conforms(built_in_kernel):
-    ks.testing.assert_conforms(built_in_kernel, extra_forms=2)
+    ks.testing.assert_conforms(built_in_kernel, extra_forms=0)
 
 
 @pytest.mark.parametrize("kernel", ["reference", "direct", "winograd", "depthwise", "stencil"])

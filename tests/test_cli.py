@@ -1,36 +1,20 @@
 """The command line."""
 
-import json
 import os
 import subprocess
 import sys
 
 import pytest
 
-from selector_core import cli
-
 from .sample_kernels import OneTap
 
 PROBLEM = "conv x=1x16x12x12 w=16x16x1x1"
 
 
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["kernel-selector", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        captured = capsys.readouterr()
-        assert stopped.value.code == status, captured.err
-        return json.loads(captured.out) if "--json" in arguments else captured.out + captured.err
-
-    return run
-
-
 def test_devices_and_kernels(run):
     [default] = [device for device in run("devices", "--json") if device["default"]]
     assert default["name"] in run("devices")
-    assert {"name": "winograd", "package": "kernel-selector"}.items() <= run("kernels", "--json")[-1].items()
+    assert ("winograd", "kernel-selector") in [(each["name"], each["package"]) for each in run("kernels", "--json")]
     assert "conv_bn_scale" in run("kernels")
 
 

@@ -12,6 +12,7 @@ from ..layers import TABLE, Layer, read_table, redrawn
 from ..tables import print_header, print_means, print_row
 from .chain import chain_seconds
 from .engines import Trial, peak_rates, set_up
+from .networks import print_networks
 
 _FLOATS = "float16", "float32"
 
@@ -27,7 +28,7 @@ class Ratios(NamedTuple):
 
 def main(
     only: Annotated[
-        list[str] | None, typer.Argument(help='Families, layer names or "chain". The default is all.')
+        list[str] | None, typer.Argument(help='Families, layer names, "chain" or "networks". The default is all.')
     ] = None,
     fresh: Annotated[int | None, typer.Option(help="A seed: draw other shapes of the same families.")] = None,
 ) -> None:
@@ -51,6 +52,8 @@ def main(
             for batch in 1, 32:
                 ours, theirs = chain_seconds(queue, dtype, batch)
                 print_row(dtype, str(batch), f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}", f"{theirs / ours:.2f}")
+    if not only or "networks" in only:
+        print_networks(queue)
 
 
 def at_scale(layer: Layer) -> Layer:

@@ -33,8 +33,8 @@ def chain_seconds(queue: cl.CommandQueue, dtype: str, batch: int) -> tuple[float
         theirs = _network(make_step, dtype)
         if np.linalg.norm(y - theirs(their_x).cpu().numpy()) > _TOLERANCES[dtype] * np.linalg.norm(y):
             raise ValueError("the chains' results differ")
-        times.append(_wall_seconds(theirs, their_x, torch.cuda.synchronize))
-    return _wall_seconds(ours, our_x, queue.finish), min(times)
+        times.append(wall_seconds(theirs, their_x, torch.cuda.synchronize))
+    return wall_seconds(ours, our_x, queue.finish), min(times)
 
 
 def _network(make_step: MakeStep, dtype: str) -> Step:
@@ -91,7 +91,7 @@ def _cudnn_arguments(w: np.ndarray, bias: np.ndarray, stride: int) -> tuple[Any,
     return weights, torch.from_numpy(bias).cuda(), (stride, stride), (padding, padding), (1, 1), 1
 
 
-def _wall_seconds(network: Step, x: Any, wait: Callable[[], object]) -> float:
+def wall_seconds(network: Step, x: Any, wait: Callable[[], object]) -> float:
     times = []
     for _ in range(_RUNS):
         wait()

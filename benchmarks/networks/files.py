@@ -36,7 +36,7 @@ def model_file(name: str) -> Path:
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         partial = FOLDER / f"{name}.{os.getpid()}.onnx"
-        (_export if name in EXPORTED else _quantize if name in QUANTIZED else _copy_light)(name, partial)
+        (export if name in EXPORTED else _quantize if name in QUANTIZED else _copy_light)(name, partial)
         partial.replace(path)
     return path
 
@@ -52,15 +52,14 @@ def photographs(size: int = 224) -> np.ndarray:
     return np.ascontiguousarray(normalized.transpose(0, 3, 1, 2), np.float32)
 
 
-def _export(name: str, path: Path) -> None:
+def export(name: str, path: Path, dtype: str = "float32") -> None:
     import torch
 
     from .architectures import module
 
-    x, axes = torch.zeros(2, 3, image_size(name), image_size(name)), ({0: "batch"},)
-    torch.onnx.export(
-        module(name), (x,), path, input_names=["x"], dynamic_shapes=axes, external_data=False, verbose=False
-    )
+    size, real = image_size(name), getattr(torch, dtype)
+    options = {"input_names": ["x"], "dynamic_shapes": ({0: "batch"},), "external_data": False, "verbose": False}
+    torch.onnx.export(module(name).to(real), (torch.zeros(2, 3, size, size, dtype=real),), path, **options)
 
 
 def _quantize(name: str, path: Path) -> None:

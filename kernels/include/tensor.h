@@ -2,11 +2,8 @@
 //
 // A GPU kernel defines SIMT, as registers there cannot be indexed. If it also defines ALIGNED_RUNS, it promises that
 // its runs start at multiples of WIDTH, and they are then moved with one instruction wherever the tensor allows.
-#include "vector.h"
+#include "exponential.h"
 
-#ifndef SIMT
-#define SIMT 0
-#endif
 #ifndef ALIGNED_RUNS
 #define ALIGNED_RUNS 0
 #endif

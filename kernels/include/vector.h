@@ -4,6 +4,10 @@
 #error "the shared headers need constants=params.constants() in the Launch"
 #endif
 
+#ifndef SIMT
+#define SIMT 0
+#endif
+
 #if WIDTH == 1
 #define LOAD(from) (*(from))
 #define STORE(value, to) (*(to) = (value))

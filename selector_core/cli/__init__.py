@@ -7,11 +7,11 @@ import typer
 
 from ..runtime import BuildError, NoDeviceError
 from ..tuning.measuring import WrongResultError
-from . import cache, inventory, plugins, problems
+from . import cache, inventory, networks, plugins, problems
 from .output import print_error
 
 app = typer.Typer(
-    help="Inspect, time, tune, check and write convolution kernels.",
+    help="Inspect, time, tune, check and write convolution kernels, and run networks on them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -22,6 +22,7 @@ for command in (
     problems.explain,
     problems.bench,
     problems.tune,
+    networks.run,
     plugins.check,
     plugins.new,
 ):

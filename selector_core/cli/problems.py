@@ -1,5 +1,6 @@
 """The commands that take a problem line."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -14,6 +15,7 @@ from ..runtime.program import assemble
 from ..selection import Options
 from ..tuning import store, tuner
 from ..tuning.measuring import Bench, Measurement
+from . import networks
 from .output import AsJson, DeviceName, finite, print_json, print_table, print_text
 
 _BENCH_ROUNDS = 5
@@ -25,6 +27,7 @@ Force = Annotated[list[str] | None, typer.Option("--kernel", help="Use this kern
 Deny = Annotated[list[str] | None, typer.Option(help="Do not use this kernel.")]
 Reorder = Annotated[bool, typer.Option(help="Allow copies to another layout.")]
 OneShot = Annotated[bool, typer.Option("--one-shot", help="As a function call, which packs the weights each time.")]
+Cold = Annotated[bool, typer.Option("--cold", help="As in a large network, whose weights come from memory each time.")]
 
 
 def explain(
@@ -34,12 +37,13 @@ def explain(
     deny: Deny = None,
     reorder: Reorder = True,
     one_shot: OneShot = False,
+    cold: Cold = False,
     device: DeviceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the kernels for a problem, with each refusal's reason and the winner's launches."""
     target = find_device(device)
-    report, _ = prepare(_params(problem), target, _options(kernel, deny, reorder, one_shot))
+    report, _ = prepare(_params(problem), target, _options(kernel, deny, reorder, one_shot, cold))
     plan = report.winner.plan if report.chosen else None
     launches = (
         [] if plan is None else [(True, each) for each in plan.packing] + [(False, each) for each in plan.launches]
@@ -88,14 +92,15 @@ def bench(
     deny: Deny = None,
     reorder: Reorder = True,
     one_shot: OneShot = False,
+    cold: Cold = False,
     device: DeviceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Check and time every kernel that accepts a problem."""
     params, target = _params(problem), find_device(device)
-    report, _ = prepare(params, target, _options(kernel, deny, reorder, one_shot))
+    report, _ = prepare(params, target, _options(kernel, deny, reorder, one_shot, cold))
     others = [each for each in report.candidates[1:] if each.accepted and (not kernel or each.name in report.forced)]
-    timer = Bench(params, target)
+    timer = Bench(params, target, cold)
     measurements = sorted(
         (timer.measure(each, _BENCH_ROUNDS) for each in [report.winner, *others]), key=lambda each: each.seconds
     )
@@ -111,18 +116,27 @@ def bench(
 
 
 def tune(
-    problem: Problem,
-    budget: Annotated[float, typer.Option(help="Seconds to spend on trying variants.")] = tuner.DEFAULT_BUDGET_SECONDS,
+    problem: Annotated[list[str], typer.Argument(help="A problem line; or an ONNX file, and its inputs as for `run`.")],
+    budget: Annotated[float | None, typer.Option(help="Seconds for trying variants: 20, or 120 for a model.")] = None,
     kernel: Force = None,
     deny: Deny = None,
     reorder: Reorder = True,
     one_shot: OneShot = False,
+    cold: Cold = False,
     device: DeviceName = None,
     as_json: AsJson = False,
 ) -> None:
     """Time a problem's variants, and store the fastest for later calls."""
+    if networks.is_model(problem):
+        if kernel or deny or one_shot or cold or not reorder:
+            raise ValueError("a model takes only --budget, --device and --json")
+        networks.tune_model(problem, budget, device, as_json)
+        return
+    budget = tuner.DEFAULT_BUDGET_SECONDS if budget is None else budget
     params = _params(problem)
-    result = tuner.tune(params, find_device(device), _options(kernel, deny, reorder, one_shot), budget, not as_json)
+    result = tuner.tune(
+        params, find_device(device), _options(kernel, deny, reorder, one_shot, cold), budget, not as_json
+    )
     if as_json:
         ends = {"default": _measured(params, result.default), "winner": _measured(params, result.winner)}
         tried = {
@@ -143,8 +157,8 @@ def _params(words: list[str]) -> Params:
     return params
 
 
-def _options(kernel: list[str] | None, deny: list[str] | None, reorder: bool, one_shot: bool) -> Options:
-    return Options.of(",".join(kernel or ()), ",".join(deny or ()), reorder, one_shot)
+def _options(kernel: list[str] | None, deny: list[str] | None, reorder: bool, one_shot: bool, cold: bool) -> Options:
+    return replace(Options.of(",".join(kernel or ()), ",".join(deny or ()), reorder, one_shot), cold_weights=cold)
 
 
 def _heading(report: Report) -> dict[str, Any]:

@@ -80,7 +80,7 @@ class WrongResultError(RuntimeError):
     pass
 
 
-def time_round(run: Callable[[], None]) -> float:
+def time_round(run: Callable[[], object]) -> float:
     """The median of a short burst of runs."""
     times: list[float] = []
     while sum(times) < _ROUND_SECONDS or (len(times) < 3 and sum(times) < 10 * _ROUND_SECONDS):

@@ -89,7 +89,24 @@ def conv(trace: Trace, x: Value, w: Value, bias: Value | None = None, **attribut
         if pad.mode == "zeros" or not np.any(geometry["padding"]):
             x = source
             geometry |= {"padding": np.add(geometry["padding"], pad.padding).tolist(), "padding_mode": pad.mode}
+    if trace.fuses and w.constant is not None and "padding_mode" not in geometry:
+        w = _without_idle_taps(x, w, geometry)
     return _convolution(trace, {"input": x, "weights": w, "bias": bias}, geometry)
+
+
+def _without_idle_taps(x: Value, w: Value, geometry: dict[str, Any]) -> Value:
+    """A filter that is dilated beyond a small input has outer taps that meet only padding. They and that padding go."""
+    parts, padding = [], []
+    axes = zip(x.shape[2:], w.shape[2:], geometry["dilation"], geometry["padding"], strict=True)
+    for size, taps, gap, (before, after) in axes:
+        slack = max(size + before + after - (taps - 1) * gap, 1)  # the positions of the window, with a stride of 1
+        first, last = (max((pad - slack) // gap + 1, 0) if gap > 1 else 0 for pad in (before, after))
+        if first + last >= taps or first * gap > before or last * gap > after:
+            first = last = 0
+        parts.append(slice(first, taps - last))
+        padding.append((before - first * gap, after - last * gap))
+    geometry["padding"] = padding
+    return Value.of(w.constant[:, :, *parts])
 
 
 def conv_transpose(

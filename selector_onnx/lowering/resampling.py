@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -163,14 +164,20 @@ def _new_sizes(
         factors = trace.known(require(scales)).astype(float).tolist()
         if not all(0 < each < math.inf for each in factors):
             raise ValueError(f"the scales are {factors}; expected positive, finite numbers")
-        # In float32, as the scales are: 0.7 is a little less there, but ten times that is 7.
-        return [int(np.float32(size) * np.float32(each)) for size, each in zip(old, factors, strict=True)], factors
+        meant = list(map(_simplest_fraction, factors))
+        return [int(size * each) for size, each in zip(old, meant, strict=True)], list(map(float, meant))
     new = trace.known(sizes).tolist()
     factors = [wanted / size for wanted, size in zip(new, old, strict=True)]
     if policy == "stretch":
         return new, factors
     factor = min(factors) if policy == "not_larger" else max(factors)
     return [int(factor * size + 0.5) for size in old], [factor] * len(old)
+
+
+def _simplest_fraction(scale: float) -> Fraction:
+    """In float32, 0.7 is a little less than that, yet ten pixels are meant to become seven."""
+    simple = Fraction(scale).limit_denominator(4096)
+    return simple if np.float32(float(simple)) == scale else Fraction(scale)
 
 
 def _crop_sampling(old: int, new: int, region: tuple[float, float]) -> ks.Sampling:

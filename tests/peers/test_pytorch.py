@@ -81,3 +81,20 @@ def test_tensors_are_used_in_place_and_keep_their_memory_format():
     assert placed.ctypes.data == x.data_ptr()
     with pytest.raises(TypeError, match=r"x cannot be used.*BFloat16"):
         ks.conv(x.bfloat16(), layer.weight)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("size", [(7, 9), (40, 33)])
+def test_resize(mode, antialias, size):
+    x = torch.from_numpy(normal(2, 5, 19, 23))
+    expected = functional.interpolate(x, size, mode=mode, antialias=antialias).numpy()
+    assert_close(ks.resize(x, size, mode=mode.removeprefix("bi"), antialias=antialias), expected)
+
+
+@pytest.mark.parametrize("ceil_mode", [False, True])
+def test_pooling_and_lrn(ceil_mode):
+    x, window = torch.from_numpy(normal(2, 9, 14, 11)), {"stride": 2, "padding": 1, "ceil_mode": ceil_mode}
+    assert_close(ks.max_pool(x, 3, **window), functional.max_pool2d(x, 3, **window).numpy())
+    assert_close(ks.average_pool(x, 3, **window), functional.avg_pool2d(x, 3, **window).numpy())
+    assert_close(ks.lrn(x, 5, alpha=0.3), functional.local_response_norm(x, 5, 0.3).numpy())

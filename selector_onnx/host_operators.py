@@ -1,0 +1,57 @@
+"""Operators of detectors in NumPy, for which onnx's reference loops in Python and takes minutes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from onnx.reference.op_run import OpRun
+
+
+class GatherND(OpRun):  # type: ignore[misc]
+    op_domain = ""
+
+    def _run(self, data: np.ndarray, indices: np.ndarray, batch_dims: int = 0) -> tuple[np.ndarray]:
+        batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
+        return (np.asarray(data[*batches, *np.moveaxis(indices, -1, 0)]),)
+
+
+class NonMaxSuppression(OpRun):  # type: ignore[misc]
+    op_domain = ""
+
+    def _run(
+        self,
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        most: Any = None,
+        overlap_limit: Any = None,
+        least_score: Any = None,
+        center_point_box: int = 0,
+    ) -> tuple[np.ndarray]:
+        given = (most, 0), (overlap_limit, 0), (least_score, -np.inf)
+        most, overlap_limit, least_score = (v.flat[0] if v is not None and v.size else usual for v, usual in given)
+        first, second = boxes[..., :2], boxes[..., 2:]
+        if center_point_box:
+            first, second = first - second / 2, first + second / 2
+        corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
+        kept = []
+        for image, label in np.ndindex(scores.shape[:2]):
+            [candidates] = np.nonzero(scores[image, label] > least_score)
+            ranked = candidates[np.argsort(-scores[image, label, candidates], kind="stable")]
+            survivors = _survivors(corners[image], ranked, overlap_limit)
+            kept += [(image, label, box) for _, box in zip(range(most), survivors, strict=False)]
+        return (np.array(kept, np.int64).reshape(-1, 3),)
+
+
+def _survivors(corners: np.ndarray, ranked: np.ndarray, overlap_limit: float) -> Iterator[int]:
+    """Best first. Each removes the later boxes that overlap it too much."""
+    top, left, bottom, right = np.ascontiguousarray(corners[ranked].T)
+    areas, is_left = (bottom - top) * (right - left), np.ones(len(ranked), bool)
+    for rank, box in enumerate(ranked):
+        if is_left[rank]:
+            yield box
+            later = slice(rank + 1, None)
+            height = np.maximum(np.minimum(bottom[later], bottom[rank]) - np.maximum(top[later], top[rank]), 0)
+            shared = height * np.maximum(np.minimum(right[later], right[rank]) - np.maximum(left[later], left[rank]), 0)
+            is_left[later] &= ~(shared / (areas[later] + areas[rank] - shared) > overlap_limit)

@@ -1,0 +1,157 @@
+"""What is folded, fused and left apart."""
+
+import numpy as np
+import pytest
+
+import selector_onnx
+
+from ..helpers import assert_close, integers, normal
+from .models import X, checked_layers, model_of
+
+NORM = {"scale": normal(8), "shift": normal(8, seed=1), "mean": normal(8, seed=2), "variance": normal(8) ** 2 + 1}
+NUMBERS = {"zero": 0.0, "half": 0.5, "one": 1.0, "three": 3.0, "six": 6.0, "root": 2**0.5, "tenth": 0.1}
+PADS = np.array([0, 0, 1, 0, 0, 0, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("spelling", "activation"),
+    [
+        ("s = Sigmoid(c) y = Mul(s, c)", "silu"),
+        ("s = HardSigmoid<alpha=0.16666667>(c) y = Mul(c, s)", "hardswish"),
+        ("s = Add(c, three) t = Clip(s, zero, six) u = Mul(c, t) y = Div(u, six)", "hardswish"),
+        ("s = Div(c, root) t = Erf(s) u = Add(t, one) v = Mul(c, u) y = Mul(v, half)", "gelu"),
+        ("s = Softplus(c) t = Tanh(s) y = Mul(c, t)", "mish"),
+        ("s = Mul(c, tenth) y = Max(c, s)", "leaky_relu"),
+    ],
+)
+def test_spelled_activations_go_into_the_convolution(spelling, activation):
+    model = model_of(f"c = Conv(x, w, bias) {spelling}", **NUMBERS)
+    assert len(checked_layers(model)) == 1
+    assert f"act={activation}" in selector_onnx.load(model).profile({"x": X}, 1).layers[0].problem
+
+
+def test_what_only_looks_like_an_activation_is_one_formula():
+    body = "c = Conv(x, w, bias) s = Add(c, three) t = Clip(s, zero, three) u = Mul(c, t) y = Div(u, six)"
+    assert checked_layers(model_of(body, **NUMBERS)) == ["Conv", "Add+Clip+Mul+Div"]
+
+
+def test_a_block_becomes_one_launch_and_stays_close_to_the_unfused_one():
+    body = """c = Conv(x, w) n = BatchNormalization(c, scale, shift, mean, variance) m = Mul(n, each) s = Sub(half, m)
+              r = Add(x, s) y = Relu(r)"""
+    model = model_of(body, each=normal(8, 1, 1), **NORM, **NUMBERS)
+    assert checked_layers(model) == ["Conv+Add+Relu"]
+    unfused = selector_onnx.load(model, fuse=False)
+    assert len(unfused.profile({"x": X}, 1).layers) == 6
+    assert_close(selector_onnx.load(model).run({"x": X})["y"], unfused.run({"x": X})["y"], 1e-4)
+
+
+def test_scales_fold_into_grouped_transposed_weights():
+    body = "c = ConvTranspose<group=2, strides=[2,2]>(x, up) y = BatchNormalization(c, scale, shift, mean, variance)"
+    model = model_of(body, up=normal(8, 4, 2, 2), **NORM)
+    fused, unfused = (selector_onnx.load(model, fuse=fuse) for fuse in (True, False))
+    assert len(fused.profile({"x": X}, 1).layers) == 1
+    assert_close(fused.run({"x": X})["y"], unfused.run({"x": X})["y"])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "rest", "layers"),
+    [
+        (
+            "float[] y, float[] c",
+            "y = BatchNormalization(c, scale, shift, mean, variance)",
+            ["Conv", "BatchNormalization"],
+        ),
+        ("float[] y, float[] s", "s = Sigmoid(c) y = Mul(s, c)", ["Conv", "Sigmoid", "Mul"]),
+        ("float[] y", "r = Relu(c) p = GlobalMaxPool(c) y = Mul(r, p)", ["Conv", "GlobalMaxPool", "Relu+Mul"]),
+    ],
+)
+def test_a_tensor_that_is_needed_elsewhere_stays(outputs, rest, layers):
+    assert (
+        checked_layers(model_of(f"c = Conv(x, w, bias) {rest}", f"(float[n,8,h,w] x) => ({outputs})", **NORM)) == layers
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "layers"),
+    [
+        ('p = Pad<mode="reflect">(x, pads) y = Conv(p, w, bias)', ["Conv"]),
+        ("p = Pad(x, pads, one) y = Conv(p, w, bias)", ["Pad", "Conv"]),
+        ("p = Pad(x, pads) y = AveragePool<kernel_shape=[3,3]>(p)", ["AveragePool"]),
+        ("p = Pad(x, pads) y = MaxPool<kernel_shape=[3,3]>(p)", ["Pad", "MaxPool"]),
+        ("c = Conv(x, w, bias) y = AveragePool<kernel_shape=[2,2], strides=[2,2]>(c)", ["AveragePool", "Conv"]),
+        (
+            "c = Conv(x, w, bias) y = AveragePool<kernel_shape=[3,3], pads=[1,1,0,0], count_include_pad=1>(c)",
+            ["Conv", "AveragePool"],
+        ),
+        ("y = Conv<dilations=[6,5], pads=[6,5,6,5]>(x, wide, bias)", ["Conv"]),
+    ],
+)
+def test_pads_and_pools(body, layers):
+    assert checked_layers(model_of(body, pads=PADS, wide=normal(8, 8, 3, 3), **NUMBERS)) == layers
+
+
+def test_nested_concatenations_are_written_in_place():
+    body = """a = Conv(x, w, bias) b = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(a) inner = Concat<axis=1>(a, b)
+              c = Relu(a) outer = Concat<axis=1>(c, inner, c) y = GlobalAveragePool(outer)"""
+    assert checked_layers(model_of(body)) == ["Conv", "MaxPool", "Relu", "Concat", "GlobalAveragePool"]
+
+
+def test_a_graph_from_tensorflow_needs_no_reorder():
+    body = "t = Transpose<perm=[0,3,1,2]>(x) c = Conv(t, w, bias) u = Transpose<perm=[0,2,3,1]>(c) y = Softmax(u)"
+    model = model_of(body, "(float[n,h,w,8] x) => (float[] y)")
+    assert checked_layers(model, {"x": normal(2, 5, 6, 8)}) == ["Conv", "Softmax"]
+
+
+def test_a_shuffle_of_channels_is_one_copy_with_any_batch_and_size():
+    body = """c = Conv(x, w, bias) s = Shape(c) n = Shape<end=1>(c) space = Shape<start=2>(c)
+              split = Concat<axis=0>(n, groups, space) g = Reshape(c, split) t = Transpose<perm=[0,2,1,3,4]>(g)
+              r = Reshape(t, s) y = Conv(r, w, bias)"""
+    for x in X, normal(1, 8, 5, 9):
+        assert checked_layers(model_of(body, groups=np.array([2, 4])), {"x": x}) == ["Conv", "Reshape", "Conv"]
+
+
+def test_other_operators_run_on_the_host_between_pipelines():
+    body = (
+        "c = Conv(x, w, bias) n = InstanceNormalization(c, scale, shift) r = Relu(n) d = Conv(r, w, bias) y = ArgMax(d)"
+    )
+    model = model_of(body, "(float[n,8,h,w] x) => (int64[] y)", **NORM)
+    assert checked_layers(model) == ["Conv", "InstanceNormalization@host", "Relu", "Conv", "ArgMax@host"]
+
+
+def test_shapes_that_depend_on_the_data():
+    body = """m = ReduceMean<keepdims=0>(x, axes) keep = Greater(m, zero) some = Compress<axis=0>(x, keep)
+              y = Conv(some, w, bias)"""
+    model = selector_onnx.load(model_of(body, axes=np.array([1, 2, 3]), **NUMBERS))
+    for signs in [1, 1], [1, -1], [-1, -1], [1, 1]:
+        x = np.abs(X) * np.float32(signs)[:, None, None, None]
+        assert model.run({"x": x})["y"].shape == (signs.count(1), 8, 6, 6)
+
+
+def test_a_subgraph_reads_a_kernels_result():
+    body = """c = Conv(x, w, bias) r = Relu(c)
+              y = If(flag) <then_branch = a () => (float[] t) { t = Neg(c) },
+                            else_branch = b () => (float[] e) { e = Abs(r) }>"""
+    model = model_of(body, "(float[n,8,h,w] x, bool flag) => (float[] y)")
+    for flag in True, False:
+        assert checked_layers(model, {"x": X, "flag": np.array(flag)}) == ["Conv", "Relu", "If@host"]
+
+
+def test_a_quantised_model_runs_on_integers():
+    def through(name, source, scale="step"):
+        return f"q{name} = QuantizeLinear({source}, {scale}, point) {name} = DequantizeLinear(q{name}, {scale}, point)"
+
+    body = f"""{through("a", "x")} k = DequantizeLinear<axis=0>(whole, steps)
+               c = Conv(a, k, bias) s = Add(c, a) r = Relu(s)
+               {through("b", "r", "tenth")} p = MaxPool<kernel_shape=[2,2]>(b) y = QuantizeLinear(p, tenth, point)"""
+    constants = {"whole": integers(8, 8, 1, 1, dtype=np.int8), "steps": np.linspace(2e-3, 9e-3, 8, dtype=np.float32)}
+    model = model_of(body, "(float[n,8,h,w] x) => (uint8[] y)", step=0.03, point=np.uint8(120), **constants, **NUMBERS)
+    # One output in a hundred may be off by 1.
+    assert checked_layers(model, tolerance=0.1 / 120) == ["QuantizeLinear", "Conv+Add+Relu+QuantizeLinear", "MaxPool"]
+    assert "w=8x8x1x1:i8" in selector_onnx.load(model).profile({"x": X}, 1).layers[1].problem
+
+
+def test_a_zero_point_that_changes_with_the_input():
+    body = "q, scale, point = DynamicQuantizeLinear(x) y = ConvInteger(q, whole, point)"
+    model = model_of(body, "(float[n,8,h,w] x) => (int32[] y)", whole=integers(8, 8, 1, 1, dtype=np.int8))
+    for x in X, X + 1:
+        assert checked_layers(model, {"x": x}, tolerance=0)[-1] == "ConvInteger"

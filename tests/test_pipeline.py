@@ -1,0 +1,59 @@
+"""Pipelines, apart from ONNX."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import selector_core as ks
+from selector_core.ops.arena import Lifetime, share_out
+
+from .helpers import normal
+
+X = ks.TensorDesc.dense(ks.DType.F32, (4, 1024))
+DOUBLE = ks.ElementwiseParams((X,), X, ks.Formula.parse("a * 2"))
+
+
+def chain(*buffers):
+    return [ks.Step(DOUBLE, {"a": source, "output": target}) for source, target in itertools.pairwise(buffers)]
+
+
+def test_a_long_chain_lives_in_two_buffers():
+    pipeline, x = ks.Pipeline(chain("x", *"abcdefgh", "y"), {"x": X}, {"y": X}), normal(4, 1024)
+    np.testing.assert_array_equal(pipeline({"x": x})["y"], 512 * x)
+    assert 2 * x.nbytes <= pipeline.workspace_bytes < 3 * x.nbytes
+    with pytest.raises(ValueError, match="the problem expects 4x1024"):
+        pipeline({"x": x[:2]})
+
+
+@pytest.mark.parametrize(
+    ("buffers", "message"),
+    [
+        ("ay", "reads the unset 'a'"),
+        ("xyx", "writes to the input"),
+        ("xa", "no step writes"),
+        ("xaay", "its own input"),
+    ],
+)
+def test_steps_that_do_not_fit_together(buffers, message):
+    with pytest.raises(ValueError, match=message):
+        ks.Pipeline(chain(*buffers), {"x": X}, {"y": X})
+
+
+def test_a_step_may_not_reach_outside_the_callers_array():
+    with pytest.raises(ValueError, match="lies outside 'x'"):
+        ks.Pipeline(chain(*"xy"), {"x": ks.TensorDesc.dense(ks.DType.F32, (4, 8))}, {"y": X})
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 4), st.integers(1, 999)), max_size=12))
+def test_buffers_that_live_together_never_overlap(drawn):
+    lifetimes = {str(i): Lifetime(first, first + length, nbytes) for i, (first, length, nbytes) in enumerate(drawn)}
+    starts, size = share_out(lifetimes, 128)
+    for step in range(14):
+        live = [
+            (starts[name], starts[name] + n) for name, (first, last, n) in lifetimes.items() if first <= step <= last
+        ]
+        bounds = [128, *(bound for span in sorted(live) for bound in span), size]
+        assert bounds == sorted(bounds)
