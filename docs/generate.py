@@ -8,6 +8,7 @@ import selector_core as ks
 from selector_core.activations import FUNCTIONS
 from selector_core.key import member_names
 from selector_core.registry import installed
+from selector_onnx import lowering
 
 ROOT = Path(__file__).parents[1]
 # A part is named by a file's path, or is one of the tables below.
@@ -19,8 +20,12 @@ def support_table() -> str:
     registry = installed()
     kernels = [kernel for name, kernel in registry.kernels.items() if registry.packages[name] == "kernel-selector"]
     kernels.sort(key=lambda kernel: (kernel.operation, kernel.name))
-    for_cpus = [kernel for kernel in kernels if ks.DeviceFeature.CPU in kernel.key.device_features]
-    return _keys_table(for_cpus) + "\n" + _keys_table([kernel for kernel in kernels if kernel not in for_cpus])
+    needs = [kernel.key.device_features for kernel in kernels]
+    devices = [need & {ks.DeviceFeature.CPU, ks.DeviceFeature.GPU} for need in needs]
+    groups = {ks.DeviceFeature.CPU}, {ks.DeviceFeature.GPU}, set()
+    return "\n".join(
+        _keys_table([kernel for kernel, own in zip(kernels, devices, strict=True) if own == group]) for group in groups
+    )
 
 
 def _keys_table(kernels: list[ks.Kernel]) -> str:
@@ -51,9 +56,21 @@ def activation_table() -> str:
     return _table(["name", "parameters", "value"], [*rows, [" ".join(f"`{name}`" for name in plain), "", "as named"]])
 
 
+def operator_table() -> str:
+    kinds = {
+        "Convolution and `matmul`": lowering.products,
+        "Pooling, resampling and normalising": lowering.resampling,
+        "`elementwise`": lowering.arithmetic,
+        "`elementwise`, or an epilogue": lowering.quantizing,
+        "None, or a copy": lowering.views,
+    }
+    return _table(["Kernels", "Operators"], ([kind, ", ".join(sorted(each.LOWERINGS))] for kind, each in kinds.items()))
+
+
 def regenerated(page: Path) -> str:
     def fill(match: re.Match[str]) -> str:
-        tables, path = {"support": support_table, "activations": activation_table}, ROOT / match[2]
+        tables = {"support": support_table, "activations": activation_table, "operators": operator_table}
+        path = ROOT / match[2]
         text = tables[match[2]]() if match[2] in tables else f"```{_LANGUAGES[path.suffix]}\n{path.read_text()}```\n"
         return match[1] + text + match[3]
 
