@@ -11,7 +11,7 @@ from selector_core.activations import FUNCTIONS
 V = np.array([-30, -4, -2.5, -1, -0.3, 0, 1e-3, 0.7, 1, 2.5, 7, 30])
 ERF = np.vectorize(math.erf)
 SAME_AS_NUMPY = (
-    "abs sign square sqrt exp log log2 floor ceil sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+    "abs sign square sqrt exp log log2 floor ceil round sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 )
 
 DEFINITIONS = {
@@ -33,6 +33,7 @@ DEFINITIONS = {
     ("gelu",): lambda v: v * (1 + ERF(v / math.sqrt(2))) / 2,
     ("gelu_tanh",): lambda v: v * (1 + np.tanh(math.sqrt(2 / math.pi) * (v + 0.044715 * v**3))) / 2,
     ("softplus",): lambda v: np.logaddexp(0, v),
+    ("mish",): lambda v: v * np.tanh(np.log1p(np.exp(v))),
     ("softsign",): lambda v: v / (1 + np.abs(v)),
     ("pow", 3): lambda v: v**3,
     ("reciprocal",): lambda v: 1 / v,

@@ -15,7 +15,7 @@ INLINE vreal exponential(vreal x) {
     UNROLL for (int i = 0; i < 7; i++) series = fma(series, r, (vfloat)terms[i]);
     // In two factors, 2^n reaches infinity and the numbers below the smallest normal one.
     const vint whole = JOIN(as_, VECTOR(int))(shifted) - as_int(0x1.8p23f), part = whole >> 1;
-#define POWER_OF_TWO(n) JOIN(as_, VECTOR(float))((n) + 127 << 23)
+#define POWER_OF_TWO(n) JOIN(as_, VECTOR(float))(((n) + 127) << 23)
     return CONVERT(REAL, series * POWER_OF_TWO(part) * POWER_OF_TWO(whole - part));
 }
 #endif
