@@ -1,5 +1,7 @@
 // What follows a sum, for every kernel: bias, residual, activations, requantisation and the store.
 //
+// A kernel that defines SUMS_HOLD_RESIDUAL, which only floats allow, has added the residual already.
+//
 // The NumPy reference mirrors this sequence operation for operation, so it must be neither reordered
 // nor contracted: that is what makes every kernel return the same bits for integer data.
 #include "weights.h"
@@ -78,7 +80,7 @@ INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #endif
 #if SCALES_RESIDUAL
     v += (read_reals(args->residual, run) - terms.residual_zero_point) * terms.residual_scale;
-#elif HAS_RESIDUAL
+#elif HAS_RESIDUAL && !SUMS_HOLD_RESIDUAL
     v += read_reals(args->residual, run);
 #endif
 

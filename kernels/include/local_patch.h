@@ -3,6 +3,7 @@
 // A work-group computes a box of output pixels, for one phase and one block of a bundle's features. It brings the
 // box's patch of input into local memory, where each of bundles.h's entries is then just an offset from a pixel's
 // window. Tables give the places of the box's and the patch's pixels, as (b, z, y, x) from those of the first.
+#define SUMS_HOLD_RESIDUAL (HAS_RESIDUAL && !INTEGER_SUMS)
 #include "placing.h"
 #include "plain_sum.h"
 #include "ranks.h"
@@ -60,16 +61,33 @@ INLINE bool is_doubtful(vaccum sums) {
 #endif
 }
 
+INLINE vaccum with_residual(const Args* args, Axes pixel, Run run, vaccum sums) {
+#if SUMS_HOLD_RESIDUAL
+    const int offset = is_inside(pixel, args->output.size) ? short_position(args->residual, pixel) : 0;
+    return sums + read_reals(moved_by(args->residual, offset), run);
+#else
+    return sums;
+#endif
+}
+
 // Where an infinity may have met a filler's zero, sums that are not finite are made again, by the definition.
-INLINE void write_share(const Args* args, Job job, const Share* share) {
+INLINE void write_share(const Args* args, Job job, Share* share) {
     const int first = job.bundle * (uint)args->bundle_outputs, features = args->bundle_outputs;
     Axes pixels[ROWS];
     UNROLL for (int row = 0; row < ROWS; row++) pixels[row] = output_of(args, job, share->first_row + row * ROW_STEP);
+#define RUN_FROM(feature) features_from((Axes){.f = first + (feature)}, ALIGNED_RUNS ? WIDTH : features - (feature))
+    // Before any store, which might change them for all the compiler knows, so that these loads overlap.
+    if (SUMS_HOLD_RESIDUAL) UNROLL for (int i = 0; i < RUNS; i++) {
+        const int feature = share->first_feature + i * RUN_STEP;
+        UNROLL for (int row = 0; row < ROWS; row++)
+            share->sums[row][i] =
+                with_residual(args, pixels[row], RUN_FROM(feature < features ? feature : 0), share->sums[row][i]);
+    }
     uint rows_to_redo = 0;
     UNROLL for (int i = 0; i < RUNS; i++) {
         const int feature = share->first_feature + i * RUN_STEP;
         if (feature >= features) continue;
-        const Run run = features_from((Axes){.f = first + feature}, ALIGNED_RUNS ? WIDTH : features - feature);
+        const Run run = RUN_FROM(feature);
         const Terms terms = load_terms(args, run);
         UNROLL for (int row = 0; row < ROWS; row++) {
             const Args placed = placed_at(args, pixels[row]);
@@ -82,7 +100,10 @@ INLINE void write_share(const Args* args, Job job, const Share* share) {
         NO_UNROLL for (int i = 0; i < RUNS * WIDTH && (rows_to_redo >> row & 1); i++) {
             const int feature = share->first_feature + i / WIDTH * RUN_STEP + i % WIDTH;
             Axes at = output_of(args, job, share->first_row + row * ROW_STEP);
+            if (feature >= features) continue;
+            const Axes pixel = at;
             at.f = first + feature;
-            if (feature < features) write_output(args, features_from(at, 1), plain_sum(args, at));
+            const vaccum sum = with_residual(args, pixel, features_from((Axes){.f = at.f}, 1), plain_sum(args, at));
+            write_output(args, features_from(at, 1), sum);
         }
 }
