@@ -72,9 +72,9 @@ INLINE void stage_transposed(const Args* args, Axes first, long step, int count,
             moved.input = from_position(args->input,
                                         (Axes){first.b, first.f + c, first.z, first.y, first.x + i * step});
             vaccum square[WIDTH];
-            if (pixels == WIDTH && step == 1 && c + WIDTH <= channels) {
+            if (pixels == WIDTH && step == 1) {
                 UNROLL for (int row = 0; row < WIDTH; row++)
-                    square[row] = read_input(&moved, pixels_from((Axes){.f = row}, 1, WIDTH));
+                    square[row] = read_input(&moved, pixels_from((Axes){.f = min(row, channels - c - 1)}, 1, WIDTH));
             } else {
                 vaccum rows[WIDTH];
                 NO_UNROLL for (int row = 0; row < WIDTH; row++) {
