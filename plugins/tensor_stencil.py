@@ -61,7 +61,7 @@ class TensorStencil(ks.Kernel):
         writing = (6.1 + 13 * params.is_integer + 88 * (params.output.space[-1] % 4 > 0)) * apart[1] ** 2
         instructions += 2 * features * row_tiles * runs * writing + 13
         instructions *= 1 + 0.29 * (features * row_tiles * runs / 8) ** 2 + 0.012 * variant["warps"] ** 2
-        slowness = 0.91 + 0.19 / runs  # of memory, with short rows
+        slowness = 0.91 + 0.19 / min(runs, 3)  # of memory, with short rows
         return busy_seconds(device, instructions, tiles.groups * tiles.threads, slowness * params.nbytes)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
