@@ -20,12 +20,10 @@ def support_table() -> str:
     registry = installed()
     kernels = [kernel for name, kernel in registry.kernels.items() if registry.packages[name] == "kernel-selector"]
     kernels.sort(key=lambda kernel: (kernel.operation, kernel.name))
-    needs = [kernel.key.device_features for kernel in kernels]
-    devices = [need & {ks.DeviceFeature.CPU, ks.DeviceFeature.GPU} for need in needs]
-    groups = {ks.DeviceFeature.CPU}, {ks.DeviceFeature.GPU}, set()
-    return "\n".join(
-        _keys_table([kernel for kernel, own in zip(kernels, devices, strict=True) if own == group]) for group in groups
-    )
+    kinds = ks.DeviceFeature.CPU, ks.DeviceFeature.GPU
+    groups = [[kernel for kernel in kernels if kind in kernel.key.device_features] for kind in kinds]
+    for_any = [kernel for kernel in kernels if not kernel.key.device_features]
+    return "\n".join(map(_keys_table, [*groups, for_any]))
 
 
 def _keys_table(kernels: list[ks.Kernel]) -> str:

@@ -15,7 +15,8 @@ from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contr
 
 
 def test_conforms(built_in_kernel):
-    ks.testing.assert_conforms(built_in_kernel, extra_forms=0)
+    """Every claim, but at fewer sizes than `kernel-selector check` draws, as most bring a new program to compile."""
+    ks.testing.assert_conforms(built_in_kernel, extra_forms=0, sizes=3)
 
 
 @pytest.mark.parametrize("kernel", ["reference", "direct", "winograd", "depthwise", "stencil"])

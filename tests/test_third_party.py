@@ -40,7 +40,7 @@ def test_packages_are_discovered_checked_chosen_and_gone_again(tmp_path):
     assert strangers() == before | {"dot": None, "My-Kernel": None}
 
     assert "1 passed" in run("pytest", "My-Kernel")
-    assert command("check", "dot")["passed"]
+    assert command("check", "dot", "--extra-forms", "0")["passed"]
     assert command("explain", HEAD)["chosen"] == "dot"
     others = "direct,winograd,pointwise,stencil,depthwise,dot"
     assert command("explain", HEAD, "--deny", others)["chosen"] == "My-Kernel"

@@ -15,7 +15,6 @@ from ..selection import offered_variants, ranked_variants, refusal
 from .draws import EDGES, Draws
 from .operation import Operation
 
-_SHAPES_PER_FORM = 5
 _TRIES_PER_FORM = 3000
 _RIVALS = 40  # accepted draws, of which the one that covers the most new claims is taken
 
@@ -51,7 +50,7 @@ class CaseMaker:
         reason = refusal(self._kernel, params, self._device) or "has no variant for it"
         raise ValueError(f"{self._kernel.name} does not accept {params}: it {reason}")
 
-    def cases(self, extra_forms: int) -> Iterator[Case]:
+    def cases(self, extra_forms: int, sizes: int) -> Iterator[Case]:
         """Forms of problem until every claim is covered, and then some more; each at several sizes."""
         for form in itertools.count():
             rivals = list(itertools.islice(self._accepted(), _RIVALS if self.untried else 1))
@@ -62,8 +61,8 @@ class CaseMaker:
                 return
             assert best.draws is not None
             tile_edges = [n + step for n in best.variant.values() for step in (-1, 0, 1) if n > 1]
-            resized = (self.case_from(best.draws.again([*EDGES, *tile_edges])) for _ in range(20 * _SHAPES_PER_FORM))
-            for case in [best, *itertools.islice(filter(None, resized), _SHAPES_PER_FORM - 1)]:
+            resized = (self.case_from(best.draws.again([*EDGES, *tile_edges])) for _ in range(20 * sizes))
+            for case in [best, *itertools.islice(filter(None, resized), sizes - 1)]:
                 self.untried -= claims(case.params.required_key())
                 yield Case(case.params, self._newest_variant(case.params), case.draws)
 

@@ -80,6 +80,7 @@ def check(
     device: str | None = None,
     seed: int = 0,
     extra_forms: int = 6,
+    sizes: int = 5,
     on_case: Callable[[], object] = lambda: None,
 ) -> Outcome:
     """Hold a kernel, installed or not, to the accuracy contract and to its buffers.
@@ -87,6 +88,7 @@ def check(
     Args:
         problems: lines to check in every variant, instead of the derived cases.
         seed, extra_forms: which problems are drawn, and how many forms beyond those that cover the key.
+        sizes: how many problems of each form.
     """
     registry = installed()
     if isinstance(kernel, str):
@@ -101,7 +103,7 @@ def check(
     maker = CaseMaker(kernel, operation, info, seed)
     cases: Iterable[Case] = [case for line in problems or kernel.examples for case in maker.given(registry.parse(line))]
     if not problems:
-        cases = itertools.chain(cases, maker.cases(extra_forms))
+        cases = itertools.chain(cases, maker.cases(extra_forms, sizes))
 
     count, covered = 0, set[str]()
     with _Sandbox(kernel, operation, device) as sandbox:

@@ -85,7 +85,8 @@ class Trial:
             if ((changed := buffer.changed()) < 0).any() or (changed >= sizes[name]).any():
                 raise Fault(f"writes outside its buffer {name!r}")
         for name, tensor in params.outputs.items():
-            stray = np.setdiff1d(outputs[name].changed() // tensor.dtype.size, tensor.positions())
+            written = outputs[name].changed() // tensor.dtype.size
+            stray = written[np.isin(written, tensor.positions(), invert=True, kind="table")]
             if stray.size:
                 raise Fault(f"writes outside its {name}, first at position {stray[0]} of the buffer")
         return {name: values_in(outputs[name].content(), tensor) for name, tensor in params.outputs.items()}
