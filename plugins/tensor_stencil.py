@@ -57,11 +57,12 @@ class TensorStencil(ks.Kernel):
         loading = parts * (15 * row_tiles * ((runs - 1) * params.stride[-1] + steps) + 12 * features * steps)
         apart = [1 + 0.88 * (tensor.pitches[-1] != 1) for tensor in (params.input, params.output)]
         staging = tiles.staged_vectors * ((29 if has_whole_vectors(params) else 53) * apart[0] + 46 * (parts - 1))
+        staging *= 1 + 0.4 * (runs > 3)  # a row of the patch then has more vectors than half a warp
         instructions = params.group_inputs * depth * (height * longest(multiplying, loading) + staging + 40)
         writing = (6.1 + 13 * params.is_integer + 88 * (params.output.space[-1] % 4 > 0)) * apart[1] ** 2
         instructions += 2 * features * row_tiles * runs * writing + 13
         instructions *= 1 + 0.29 * (features * row_tiles * runs / 8) ** 2 + 0.012 * variant["warps"] ** 2
-        slowness = 0.91 + 0.19 / min(runs, 3)  # of memory, with short rows
+        slowness = 0.91 + 0.19 / runs  # of memory, with short rows
         return busy_seconds(device, instructions, tiles.groups * tiles.threads, slowness * params.nbytes)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
