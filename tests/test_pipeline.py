@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import selector_core as ks
 from selector_core.ops.arena import Lifetime, share_out
 
-from .helpers import normal
+from .helpers import assert_close, normal
 
 X = ks.TensorDesc.dense(ks.DType.F32, (4, 1024))
 DOUBLE = ks.ElementwiseParams((X,), X, ks.Formula.parse("a * 2"))
@@ -57,3 +57,13 @@ def test_buffers_that_live_together_never_overlap(drawn):
         ]
         bounds = [128, *(bound for span in sorted(live) for bound in span), size]
         assert bounds == sorted(bounds)
+
+
+def test_weights_beyond_the_cache_are_fetched_ahead():
+    features = 17 * ks.device_for(None).info.cache_bytes // 4096
+    x, w = normal(1, 1024, 3, 3), normal(features, 1024, 1, 1)
+    params = ks.parse(f"conv x=1x1024x3x3 w={features}x1024x1x1 out=byxf")
+    step = ks.Step(params, {"input": "x", "output": "y"}, {"weights": w})
+    pipeline = ks.Pipeline([step], {"x": params.input}, {"y": params.output})
+    assert pipeline.reports[0].winner.plan.launches[-1].constants["COLD_WEIGHTS"]
+    assert_close(pipeline({"x": x})["y"], np.einsum("fc,bcyx->bfyx", w[..., 0, 0].astype(np.float64), x))
