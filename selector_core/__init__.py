@@ -19,7 +19,7 @@ from .ops.reorder import reorder
 from .ops.run import array_like, describe, device_for, parse, run, to_numpy
 from .ops.tensor import Tensor
 from .ops.unary import average_pool, lrn, max_pool, pad, resize, softmax
-from .params import Params, ReorderParams
+from .params import Params, ReorderParams, UnaryParams
 from .plan import (
     JOB_COUNTER,
     Argument,
@@ -34,12 +34,11 @@ from .plan import (
     read_source,
 )
 from .problems.elementwise import ConcatParams, ElementwiseParams
-from .problems.formula import Formula
+from .problems.formula import INPUT_NAMES, Formula
 from .problems.matmul import MatMulParams
 from .problems.normalizing import LrnParams, SoftmaxParams
 from .problems.pool import PadParams, PoolParams
 from .problems.resize import ResizeParams, Sampling
-from .problems.unary import UnaryParams
 from .registry import PluginWarning
 from .report import Candidate, Report, UnsupportedError
 from .runtime import BuildError, NoDeviceError, StagingWarning
@@ -51,6 +50,7 @@ from .tuning.tuner import TuningResult
 
 __all__ = [
     "DEQUANTIZE",
+    "INPUT_NAMES",
     "JOB_COUNTER",
     "LAST_RESORT",
     "OPERAND_TYPES",

@@ -103,18 +103,11 @@ class Params(ABC):
 
 
 @dataclass(frozen=True)
-class ReorderParams(Params):
-    """A copy of each element to another layout or type, rounding to even and saturating."""
-
-    operation: ClassVar[str] = "reorder"
+class UnaryParams(Params):
+    """From one [batch, features, *space] tensor to another."""
 
     input: TensorDesc
     output: TensorDesc
-
-    def __post_init__(self) -> None:
-        if not 3 <= self.input.rank <= 5:
-            raise ValueError(f"x has shape {self.input.shape}; expected [batch, channels] and 1 to 3 more axes")
-        check_output(self.output, self.input.shape)
 
     @property
     def inputs(self) -> Mapping[str, TensorDesc]:
@@ -123,6 +116,29 @@ class ReorderParams(Params):
     @property
     def outputs(self) -> Mapping[str, TensorDesc]:
         return {"output": self.output}
+
+    def writing_to(self, output: TensorDesc) -> Self:
+        check_output(output, self.output.shape)
+        return replace(self, output=output)
+
+    def _line(self, **fields: object) -> str:
+        out = write_tensor(self.output, self.input.packed(shape=self.output.shape))
+        return write_line(self.operation, x=write_tensor(self.input), out=out, **fields)
+
+    def _with_out_field(self, fields: Fields) -> Self:
+        return self.writing_to(fields.optional_tensor("out", self.output) or self.output)
+
+
+@dataclass(frozen=True)
+class ReorderParams(UnaryParams):
+    """A copy of each element to another layout or type, rounding to even and saturating."""
+
+    operation: ClassVar[str] = "reorder"
+
+    def __post_init__(self) -> None:
+        if not 3 <= self.input.rank <= 5:
+            raise ValueError(f"x has shape {self.input.shape}; expected [batch, channels] and 1 to 3 more axes")
+        check_output(self.output, self.input.shape)
 
     def __str__(self) -> str:
         like = TensorDesc.dense(self.input.dtype, self.input.shape)
@@ -140,3 +156,11 @@ def check_output(output: TensorDesc, shape: tuple[int, ...]) -> None:
         raise ValueError(f"out has shape {output.shape}; expected {shape}")
     if output.overlaps_itself:
         raise ValueError(f"out has strides {output.pitches}, so its elements overlap; expected distinct ones")
+
+
+def spatial_axes(x: TensorDesc) -> int:
+    if not 3 <= x.rank <= 5:
+        raise ValueError(f"x has shape {x.shape}; expected [batch, channels] and 1 to 3 more axes")
+    if 0 in x.space:
+        raise ValueError(f"x has size {x.space}; expected no empty axis but the batch and the channels")
+    return x.rank - 2

@@ -9,7 +9,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .layers import INPUT_NAMES, Convolution, Map, Term, Unary, Value, find_users, needed_values, sources
+from .layers import Convolution, Map, Term, Unary, Value, find_users, needed_values, sources
 from .lowering.quantizing import dequantized
 from .recognizing import MOST_SPELLING_TERMS, recognized
 from .tracing import FLOATS, along
@@ -131,7 +131,7 @@ def _merge_into_users(value: Value, layer: Map, users: Users) -> None:
         if not (user and isinstance(user.layer, Map) and user.shape == value.shape):
             continue
         terms = [*layer.terms, *user.layer.terms]
-        if len(terms) <= _MOST_TERMS and len(sources(terms)) <= len(INPUT_NAMES):
+        if len(terms) <= _MOST_TERMS and len(sources(terms)) <= len(ks.INPUT_NAMES):
             nodes = [*layer.nodes, *(node for node in user.layer.nodes if node not in layer.nodes)]
             user.layer = Map({}, terms, nodes=nodes)
             users[value].remove(user)

@@ -17,7 +17,6 @@ from .graph import Node
 
 Shape = tuple[int, ...]
 Tensors = Mapping[str, ks.TensorDesc]
-INPUT_NAMES = "abcdefghijkl"  # of a formula
 
 _ranks = itertools.count()
 
@@ -162,7 +161,7 @@ class Map(Layer):
     quantizes: Scale | None = None
 
     def __post_init__(self) -> None:
-        self.inputs = dict(zip(INPUT_NAMES, sources(self.terms), strict=False))
+        self.inputs = dict(zip(ks.INPUT_NAMES, sources(self.terms), strict=False))
 
     def formula(self) -> ks.Formula:
         names, statements = {value: name for name, value in self.inputs.items()}, []

@@ -11,10 +11,10 @@ import numpy as np
 
 from .. import geometry
 from ..geometry import Padding, Sizes
+from ..params import UnaryParams, spatial_axes
 from ..problems.normalizing import LrnParams, SoftmaxParams
 from ..problems.pool import PadParams, PoolParams
 from ..problems.resize import ResizeParams, Sampling
-from ..problems.unary import UnaryParams, spatial_axes
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .calling import CallOptions, any_axis, call, frozen, one_axis

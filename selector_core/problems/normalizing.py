@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 
 from .. import geometry
 from ..line import Fields, read_size
+from ..params import UnaryParams, spatial_axes
 from ..tensors import DType, TensorDesc
-from .unary import UnaryParams, spatial_axes
 
 _FLOATS = DType.F16, DType.F32, DType.F64
 

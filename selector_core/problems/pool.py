@@ -9,8 +9,8 @@ from typing import ClassVar, Self
 
 from .. import geometry
 from ..line import Fields, read_padding, read_sizes, write_padding, write_sizes
+from ..params import UnaryParams, spatial_axes
 from ..tensors import Pads, Shape, TensorDesc, ceil_div
-from .unary import UnaryParams, spatial_axes
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import geometry
 from ..line import Fields, read_sizes, write_sizes
+from ..params import UnaryParams, spatial_axes
 from ..tensors import TensorDesc
-from .unary import UnaryParams, spatial_axes
 
 # The first four take the nearest pixel, and differ in how they round.
 MODES = ("nearest", "nearest_ceil", "floor", "ceil", "linear", "cubic")
