@@ -24,7 +24,7 @@ from .arena import Lifetime, share_out
 from .arrangement import check_form, result_form
 from .kept import Kept, keep
 from .prepared_call import PreparedCall
-from .preparing import prepare
+from .preparing import prepare_all
 
 _CACHED_WEIGHTS = 16  # times a core's own cache: about what stays in the shared one from call to call
 
@@ -79,13 +79,18 @@ class Pipeline:
         self.reports: list[Report] = []
         self._prepared: list[_Prepared] = []
         lifetimes = self._lifetimes()
-        known: dict[tuple[Params, Options], tuple[Report, Executable | None]] = {}
         constant_bytes = sum(array.nbytes for step in self.steps for array in step.constants.values())
         is_cold = self.device.info.is_cpu and constant_bytes > _CACHED_WEIGHTS * self.device.info.cache_bytes
-        for step in self.steps:
-            is_loose = not step.params.parameters.keys() <= step.constants.keys()
-            key = step.params, (options := Options(packs_every_call=is_loose, cold_weights=is_cold))
-            report, executable = known[key] = known.get(key) or prepare(step.params, self.device, options)
+        problems = [
+            (
+                step.params,
+                Options(packs_every_call=bool(step.params.parameters.keys() - step.constants), cold_weights=is_cold),
+            )
+            for step in self.steps
+        ]
+        compiled = prepare_all(problems, self.device)
+        for step, (params, options) in zip(self.steps, problems, strict=True):
+            report, executable = compiled[params, options]
             if executable is None:
                 raise UnsupportedError(report)
             constants = {name: a.copy() if a.flags.writeable else a for name, a in step.constants.items()}

@@ -15,7 +15,8 @@ import numpy as np
 
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
-from .build_log import build_log
+from . import program_cache, sycl_binaries
+from .compiler import compile_text
 from .interface import Buffer, BuildError, Device, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
 
@@ -25,7 +26,7 @@ class DpctlDevice(Device):
         device = queue.sycl_device
         shares_host_memory = device.is_cpu and device.has_aspect_usm_system_allocations
         super().__init__(device.get_filter_string(), _describe(device), shares_host_memory)
-        self.queue = queue
+        self.queue, self.can_use_helpers = queue, sycl_binaries.can_load()
         # Launches are waited for, so they need no place in the caller's queue, and an in-order one is quicker.
         self._launch_queue = dpctl.SyclQueue(queue.sycl_context, device, property="in_order")
 
@@ -41,8 +42,11 @@ class DpctlDevice(Device):
     def wait(self) -> None:
         self._launch_queue.wait()
 
+    def compile(self, text: str) -> Any:
+        return _compile(self.queue.sycl_context, self.queue.sycl_device, text)
+
     def build(self, program: Program) -> Launcher:
-        compiled = _compile(self.queue.sycl_context, self.queue.sycl_device, program.text)
+        compiled = self.compile(program.text)
         # dpctl hands out a null kernel for an unknown name, which crashes the process when launched.
         if not compiled.has_sycl_kernel(program.entry):
             raise program.missing_entry()
@@ -101,10 +105,18 @@ def open_device(device: object) -> DpctlDevice | None:
 
 @functools.lru_cache(maxsize=CACHED_PROGRAMS)
 def _compile(context: dpctl.SyclContext, device: dpctl.SyclDevice, text: str) -> Any:
+    info = _describe(device)
+    if sycl_binaries.can_load():
+        if (stored := program_cache.read(info, text)) and (program := sycl_binaries.load(context, device, stored)):
+            return program
+        binary = compile_text(info.name, info.driver, text).binary
+        if binary and (program := sycl_binaries.load(context, device, binary)):
+            program_cache.store(info, text, binary)
+            return program
     try:
         return dpctl.program.create_program_from_source(dpctl.SyclQueue(context, device), text)
     except dpctl.program.SyclProgramCompilationError:
-        raise BuildError(f"the program did not compile:\n{build_log(device.name, text)}") from None
+        raise BuildError.from_log(compile_text(info.name, info.driver, text).log) from None
 
 
 def _describe(device: dpctl.SyclDevice) -> DeviceInfo:

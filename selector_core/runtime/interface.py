@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -28,11 +29,21 @@ Start = Callable[[], Any]
 # Binds a program to buffers by name.
 Launcher = Callable[[Mapping[str, Buffer]], Start]
 
+_MOST_LOG_LINES = 40
+# One misused built-in function brings dozens of these, which would bury the error.
+_OVERLOAD_NOTES = re.compile(r"^opencl-c\.h:.*: note: .*\n(?: .*\n)*", re.MULTILINE)
+
 
 class BuildError(RuntimeError):
     """A program did not compile, or its launch is malformed. The message holds the compiler's log."""
 
     kernel = ""  # the plugin whose plan it was
+
+    @classmethod
+    def from_log(cls, log: str) -> BuildError:
+        lines = _OVERLOAD_NOTES.sub("", log).splitlines()
+        rest = [f"(and {len(lines) - _MOST_LOG_LINES} more lines)"] if len(lines) > _MOST_LOG_LINES else []
+        return cls("\n".join(["the program did not compile:", *lines[:_MOST_LOG_LINES], *rest]))
 
 
 class NoDeviceError(RuntimeError):
@@ -46,6 +57,8 @@ class StagingWarning(UserWarning):
 class Device(ABC):
     """A queue on a device."""
 
+    can_use_helpers = False  # whether it loads the binaries that compiler.py makes in other processes
+
     def __init__(self, label: str, info: DeviceInfo, shares_host_memory: bool) -> None:
         self.label = label  # what `device=` takes to find it
         self.info = info
@@ -53,8 +66,12 @@ class Device(ABC):
         self.workspace = Workspace(LARGEST_SHARED_BYTES)
 
     @abstractmethod
+    def compile(self, text: str) -> Any:
+        """The device library's program, which is kept for the next call; or raise BuildError."""
+
+    @abstractmethod
     def build(self, program: Program) -> Launcher:
-        """Compile a program, or raise BuildError."""
+        """Compile a program and check its function, or raise BuildError."""
 
     @abstractmethod
     def allocate_own(self, nbytes: int) -> Buffer:

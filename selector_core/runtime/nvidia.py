@@ -22,15 +22,8 @@ def completed(info: DeviceInfo, device: Any) -> DeviceInfo:
     return replace(info, features=features, local_bytes=_LOCAL_KILOBYTES.get(capability, _LEAST_LOCAL_KILOBYTES) << 10)
 
 
-def amended_binary(program: Any, device: Any) -> bytes | None:
-    """A program's binary is PTX. If that has comments which ask for what OpenCL C cannot, this grants them."""
-    if _capability(device) < (8, 0):
-        return None
-    ptx = bytes(program.binaries[program.devices.index(device)])
-    return None if (binary := amended(ptx)) == ptx else binary
-
-
 def amended(ptx: bytes) -> bytes:
+    """A program's binary is PTX. If that has comments which ask for what OpenCL C cannot, this grants them."""
     if _SM_90A in ptx:
         ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx).replace(_SM_90A, b"")
     if directive := _DIRECTIVE.search(ptx):

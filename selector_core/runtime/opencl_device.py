@@ -17,8 +17,7 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
-from . import nvidia
-from .build_log import shortened
+from . import nvidia, program_cache
 from .interface import Buffer, BuildError, Device, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
 
@@ -59,8 +58,11 @@ class OpenclDevice(Device):
     def wait(self) -> None:
         self.queue.finish()
 
+    def compile(self, text: str) -> cl.Program:
+        return _compile(self.context, self.queue.device, text)
+
     def build(self, program: Program) -> Launcher:
-        compiled = _compile(self.context, self.queue.device, program.text)
+        compiled = self.compile(program.text)
         if program.entry not in compiled.kernel_names.split(";"):
             raise program.missing_entry()
         function = cl.Kernel(compiled, program.entry)
@@ -134,14 +136,23 @@ def _on_own_queue(device: cl.Device) -> OpenclDevice:
 
 @functools.lru_cache(maxsize=CACHED_PROGRAMS)
 def _compile(context: cl.Context, device: cl.Device, text: str) -> cl.Program:
+    info = _describe(device)
+
+    def load(binary: bytes) -> cl.Program:
+        return cl.Program(context, [device], [binary]).build(devices=[device])
+
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        with contextlib.suppress(cl.Error):
+            if stored := program_cache.read(info, text):
+                return load(stored)
         try:
             program = cl.Program(context, text).build("-w", [device], cache_dir=False)
-            if ptx := nvidia.amended_binary(program, device):
-                program = cl.Program(context, [device], [ptx]).build()
-            return program
+            binary = bytes(program.binaries[program.devices.index(device)])
+            amended = nvidia.amended(binary) if DeviceFeature.TENSOR_CORES in info.features else binary
+            program_cache.store(info, text, amended)
+            return program if amended == binary else load(amended)
         except cl.RuntimeError as error:
-            raise BuildError(f"the program did not compile:\n{shortened(str(error))}") from None
+            raise BuildError.from_log(str(error)) from None
 
 
 def _is_cpu(device: cl.Device) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from ..params import Params
 from ..report import Candidate, Report, format_seconds
 from ..runtime import Device
+from ..runtime.progress import tracked
 from ..selection import Options, Selector
 from . import store
 from .lookup import entry_for
@@ -46,16 +47,12 @@ class TuningResult:
 
 def tune(params: Params, device: Device, options: Options, budget: float, progress: bool) -> TuningResult:
     """Time variants, likeliest first, until `budget` seconds have passed, and store the winner."""
-    from rich.console import Console
-    from rich.progress import track
-
     deadline = time.monotonic() + checked_budget(budget)
     selector = Selector(device.info, options)
     candidates = list(_in_turn(selector, selector.select(params)))
-    bench, console = Bench(params, device, options.cold_weights), Console(stderr=True)
+    bench = Bench(params, device, options.cold_weights)
     measurements: list[Measurement] = []
-    is_shown = progress and (console.is_terminal or console.is_jupyter)
-    for candidate in track(candidates, "Tuning", console=console, transient=True, disable=not is_shown):
+    for candidate in tracked(candidates, "Tuning") if progress else candidates:
         if time.monotonic() > deadline and any(not each.rejection for each in measurements):
             break
         measurements.append(bench.measure(candidate))

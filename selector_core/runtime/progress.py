@@ -1,0 +1,17 @@
+"""A progress bar, on a terminal or in a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def tracked(items: Iterable[T], description: str) -> Iterable[T]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    is_shown = console.is_terminal or console.is_jupyter
+    return track(items, description, console=console, transient=True, disable=not is_shown)
