@@ -21,7 +21,7 @@ class Winograd(ks.Kernel):
     key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
-        if not any(Tiling.accurate_ones(params, device.vector_width(params.real_type))):
+        if not Tiling.accurate_ones(params, device.vector_width(params.real_type)):
             return f"has no transform for a filter of {params.kernel_size} with stride {params.stride}"
         return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from . import geometry
 from .epilogue import Epilogue, Quantized
 from .key import Feature
 from .line import Fields, read_padding, read_size, write_line, write_padding, write_sizes, write_tensor
-from .params import Params, check_output
+from .params import Params, check_output, spatial_axes
 from .plan import Argument, Constant, Operand
 from .tensors import DType, Pads, Shape, TensorDesc
 
@@ -105,19 +106,19 @@ class ConvParams(Params):
     def kernel_size(self) -> Shape:
         return self.weights.shape[-len(self.stride) :]
 
-    @property
+    @functools.cached_property
     def window(self) -> Shape:
         return geometry.window_size(self.kernel_size, self.dilation)
 
-    @property
+    @functools.cached_property
     def taps(self) -> int:
         return math.prod(self.kernel_size)
 
-    @property
+    @functools.cached_property
     def group_inputs(self) -> int:
         return self.input.features // self.groups
 
-    @property
+    @functools.cached_property
     def group_outputs(self) -> int:
         return self.output.features // self.groups
 
@@ -125,16 +126,16 @@ class ConvParams(Params):
     def is_depthwise_separable(self) -> bool:
         return self.groups >= 16 and self.group_inputs <= 8
 
-    @property
+    @functools.cached_property
     def is_integer(self) -> bool:
         return not (self.input.dtype.is_float or self.weights.dtype.is_float)
 
-    @property
+    @functools.cached_property
     def real_type(self) -> DType:
         """The type of the epilogue's arithmetic."""
         return DType.I32 if self.is_integer and self.output.dtype is DType.I32 else super().real_type
 
-    @property
+    @functools.cached_property
     def sum_type(self) -> DType:
         return DType.I32 if self.is_integer else self.real_type
 
@@ -151,7 +152,7 @@ class ConvParams(Params):
     def outputs(self) -> Mapping[str, TensorDesc]:
         return {"output": self.output}
 
-    @property
+    @functools.cached_property
     def operations(self) -> int:
         if self.transposed:
             return 2 * self.input.size * self.group_outputs * self.taps
@@ -273,9 +274,7 @@ def default_output_type(x: DType, w: DType, quantized: bool) -> DType:
 
 
 def _check_operands(x: TensorDesc, w: TensorDesc, groups: int, transposed: bool, local: bool) -> None:
-    axes = x.rank - 2
-    if not 1 <= axes <= 3:
-        raise ValueError(f"x has shape {x.shape}; expected [batch, channels] and 1 to 3 more axes")
+    axes = spatial_axes(x)
     if local and transposed:
         raise ValueError("a convolution cannot be both local and transposed")
     if w.rank != (rank := x.rank + axes * local):
@@ -284,8 +283,6 @@ def _check_operands(x: TensorDesc, w: TensorDesc, groups: int, transposed: bool,
         raise ValueError(f"w has shape {w.shape}; expected no empty axis")
     if w.layout.feature_alignment > 1:
         raise ValueError(f"w has layout {w.layout}; expected a plain array")
-    if 0 in x.space:
-        raise ValueError(f"x has size {x.space}; expected no empty axis but the batch")
     DType.of(x.dtype, "x", OPERAND_TYPES)
     DType.of(w.dtype, "w", OPERAND_TYPES)
     if w.shape[0] % groups:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -50,7 +51,7 @@ class Params(ABC):
         """The arithmetic of the plain algorithm, counting a multiply-add as two."""
         return sum(tensor.size for tensor in self.outputs.values())
 
-    @property
+    @functools.cached_property
     def nbytes(self) -> int:
         """The bytes of all tensors: the least that must be moved."""
         return sum(tensor.nbytes for tensor in self.tensors.values())
@@ -136,8 +137,7 @@ class ReorderParams(UnaryParams):
     operation: ClassVar[str] = "reorder"
 
     def __post_init__(self) -> None:
-        if not 3 <= self.input.rank <= 5:
-            raise ValueError(f"x has shape {self.input.shape}; expected [batch, channels] and 1 to 3 more axes")
+        check_rank(self.input)
         check_output(self.output, self.input.shape)
 
     def __str__(self) -> str:
@@ -158,9 +158,13 @@ def check_output(output: TensorDesc, shape: tuple[int, ...]) -> None:
         raise ValueError(f"out has strides {output.pitches}, so its elements overlap; expected distinct ones")
 
 
-def spatial_axes(x: TensorDesc) -> int:
+def check_rank(x: TensorDesc) -> None:
     if not 3 <= x.rank <= 5:
         raise ValueError(f"x has shape {x.shape}; expected [batch, channels] and 1 to 3 more axes")
+
+
+def spatial_axes(x: TensorDesc) -> int:
+    check_rank(x)
     if 0 in x.space:
         raise ValueError(f"x has size {x.space}; expected no empty axis but the batch and the channels")
     return x.rank - 2

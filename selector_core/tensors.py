@@ -105,15 +105,15 @@ class Layout(enum.Enum):
     def channels_last(cls, rank: int) -> Layout:
         return cls.BZYXF if rank == 5 else cls.BYXF
 
-    @property
+    @functools.cached_property
     def feature_block(self) -> int:
         return 16 if self.value.endswith("_f16") else 1
 
-    @property
+    @functools.cached_property
     def feature_alignment(self) -> int:
         return 32 if self is Layout.BYXF_AF32 else self.feature_block
 
-    @property
+    @functools.cached_property
     def is_axis_order(self) -> bool:
         """Whether a plain array can have this layout, by ordering its axes."""
         return self is not Layout.STRIDED and self.feature_alignment == 1
@@ -123,6 +123,7 @@ class Layout(enum.Enum):
             return False
         return ("z" in self.value) == (rank == 5)
 
+    @functools.cache
     def axis_order(self, rank: int) -> tuple[int, ...]:
         """The axes of a [batch, features, *space] tensor, outermost first."""
         axes = {"b": [0], "f": [1], "x": list(range(2, rank))}
@@ -241,7 +242,7 @@ class TensorDesc:
     def nbytes(self) -> int:
         return self.size * self.dtype.size
 
-    @property
+    @functools.cached_property
     def has_pitches(self) -> bool:
         """Whether there are gaps between the elements, or an order that no layout names."""
         if self.layout is Layout.STRIDED:

@@ -53,7 +53,7 @@ class TiledAxis:
         of_long, of_short = (ks.ceil_div(count, self.transform.outputs) for count in (short + 1, short))
         return long_ones * of_long + (self.gap - long_ones) * of_short
 
-    @property
+    @functools.cached_property
     def error_gains(self) -> tuple[float, float]:
         return self.transform.error_gains(ks.ceil_div(self.size, self.gap))
 
@@ -62,7 +62,7 @@ class TiledAxis:
         """Of all the pieces."""
         return sum(int(self.transform.points_reached(piece.real_taps).sum()) for piece in sum(self.phases, ()))
 
-    @property
+    @functools.cached_property
     def multiplications(self) -> int:
         return self.tiles * self.needed_points
 

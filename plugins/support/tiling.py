@@ -41,19 +41,19 @@ class Tiling:
         return cls(axes, depth(params), width, params.is_integer)
 
     @classmethod
-    def accurate_ones(cls, params: ks.ConvParams, width: int) -> Iterator["Tiling"]:
+    @functools.lru_cache(maxsize=4)
+    def accurate_ones(cls, params: ks.ConvParams, width: int) -> list["Tiling"]:
         choices = [list(along.values()) for along in axis_choices(params)] if params.taps <= _LONGEST_FILTER else [[]]
-        for axes in itertools.product(*choices):
-            tiling = cls.of(params, axes, width)
-            if not (
-                1 < tiling.points <= _MOST_POINTS and tiling.outputs <= _MOST_OUTPUTS and tiling.pieces <= _MOST_PIECES
-            ):
-                continue
-            if params.is_integer:
-                if is_exact([axis.transform for axis in axes], params.group_inputs * params.taps):
-                    yield tiling
-            elif math.prod(axis.error_gains[0] for axis in axes) <= _LARGEST_TYPICAL_GAIN and tiling.chunk:
-                yield tiling
+        tilings = (cls.of(params, axes, width) for axes in itertools.product(*choices))
+        return [tiling for tiling in tilings if tiling._is_small() and tiling._is_accurate(params)]
+
+    def _is_small(self) -> bool:
+        return 1 < self.points <= _MOST_POINTS and self.outputs <= _MOST_OUTPUTS and self.pieces <= _MOST_PIECES
+
+    def _is_accurate(self, params: ks.ConvParams) -> bool:
+        if self.is_integer:
+            return is_exact([axis.transform for axis in self.axes], params.group_inputs * params.taps)
+        return math.prod(axis.error_gains[0] for axis in self.axes) <= _LARGEST_TYPICAL_GAIN and self.chunk > 0
 
     @functools.cached_property
     def shape(self) -> tuple[int, ...]:

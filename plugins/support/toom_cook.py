@@ -59,27 +59,23 @@ class ToomCook(Transform):
 
 @functools.cache
 def _matrices(outputs: int, taps: int) -> tuple[Matrix, Matrix, Matrix]:
+    """float64 holds these points' products and polynomials exactly."""
     count = outputs + taps - 1
     if count == 1:
         return ([[Fraction(1)]],) * 3
-    finite = [Fraction(0)] * (1 - count % 2) + [sign * Fraction(p) for p in _POINTS[count].split() for sign in (1, -1)]
+    finite = [0.0] * (1 - count % 2) + [sign * float(Fraction(p)) for p in _POINTS[count].split() for sign in (1, -1)]
     others = [[other for other in finite if other != point] for point in finite]
     weights = [
-        [point**k / math.prod((point - other for other in rest), start=Fraction(1)) for k in range(taps)]
+        [Fraction(point**k) / Fraction(math.prod(point - other for other in rest)) for k in range(taps)]
         for point, rest in zip(finite, others, strict=True)
     ]
     return (
         [*([*_polynomial(rest), Fraction(0)] for rest in others), _polynomial(finite)],
         [*weights, [Fraction(k == taps - 1) for k in range(taps)]],
-        [[*(point**k for point in finite), Fraction(k == outputs - 1)] for k in range(outputs)],
+        [[*(Fraction(point**k) for point in finite), Fraction(k == outputs - 1)] for k in range(outputs)],
     )
 
 
-def _polynomial(roots: Sequence[Fraction]) -> list[Fraction]:
+def _polynomial(roots: Sequence[float]) -> list[Fraction]:
     """The coefficients of the product of (x - root), lowest first."""
-    coefficients = [Fraction(1)]
-    for root in roots:
-        coefficients = [
-            a - root * b for a, b in zip([Fraction(0), *coefficients], [*coefficients, Fraction(0)], strict=True)
-        ]
-    return coefficients
+    return list(map(Fraction, np.poly(roots)[::-1]))
