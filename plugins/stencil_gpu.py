@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import selector_core as ks
 
 from .support import in_3d, staged_key
-from .support.plane_tiles import WIDTH, PlaneTiles, counts_for, has_whole_vectors
+from .support.plane_tiles import WIDTH, PlaneTiles, counts_for, has_whole_vectors, moved_bytes
 from .support.slide import LINES, can_slide, lines_packing, operand_type, slide_constants
 from .support.threads import busy_seconds, index_refusal
 
@@ -56,7 +56,7 @@ class StencilGpu(ks.Kernel):
         instructions *= 2 if params.sum_type is ks.DType.F64 else 1
         slowness = 0.79 + 0.55 * 4 / variant["threads_x"]  # of memory, with short rows
         return busy_seconds(
-            device, instructions, tiles.groups * ks.round_up(tiles.threads, 32), slowness * params.nbytes
+            device, instructions, tiles.groups * ks.round_up(tiles.threads, 32), slowness * moved_bytes(params)
         )
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import selector_core as ks
 
 from .support import in_3d
-from .support.plane_tiles import PlaneTiles, counts_for, has_whole_vectors, lead
+from .support.plane_tiles import PlaneTiles, counts_for, has_whole_vectors, lead, moved_bytes
 from .support.slide import operand_type
 from .support.threads import busy_seconds, index_refusal, longest, threads_launch
 from .support.warp_tiling import TENSOR_CORE_KEY, product_constants
@@ -63,7 +63,7 @@ class TensorStencil(ks.Kernel):
         instructions += 2 * features * row_tiles * runs * writing + 13
         instructions *= 1 + 0.29 * (features * row_tiles * runs / 8) ** 2 + 0.012 * variant["warps"] ** 2
         slowness = 0.91 + 0.19 / runs  # of memory, with short rows
-        return busy_seconds(device, instructions, tiles.groups * tiles.threads, slowness * params.nbytes)
+        return busy_seconds(device, instructions, tiles.groups * tiles.threads, slowness * moved_bytes(params))
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         (depth, height, _), parts = in_3d(params.kernel_size), _parts(params)

@@ -8,6 +8,7 @@ import selector_core as ks
 from . import in_3d
 from .threads import USUAL_THREADS, places, stored_constants, threads_launch
 
+_SECTOR_BYTES = 32
 WIDTH = 4
 _MOST_STAGED_VECTORS = 40  # by one work-item
 
@@ -15,6 +16,12 @@ _MOST_STAGED_VECTORS = 40  # by one work-item
 def counts_for(total: int, options: Sequence[int], most: int = 2) -> list[int]:
     """The largest options that are not far above the total."""
     return [count for count in options if count < 2 * total][-most:] or [options[0]]
+
+
+def moved_bytes(params: ks.ConvParams) -> int:
+    """Where pixels are not adjacent, each takes a whole sector of memory."""
+    planes = params.input, params.output
+    return sum(t.nbytes if t.pitches[-1] == 1 else t.size * _SECTOR_BYTES for t in planes) + params.weights.nbytes
 
 
 def has_whole_vectors(params: ks.ConvParams) -> bool:

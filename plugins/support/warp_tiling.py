@@ -136,6 +136,8 @@ class WarpTiling:
         # A work-group's warps all write at about the same time, so only other work-groups multiply meanwhile.
         alone = longest(multiplying, of_warp) + longest(writing, writing_of_warp)
         job = longest(alone + (together - 1) * 0.68 * (multiplying + writing), self._feeding_cycles(together))
+        if self._variant["row_tiles"] > 2 and self._variant["column_tiles"] > 2 and together > 1:
+            job *= 1.35  # as measured for the tallest tiles in work-groups that share their registers
         return (rounds * job + 6700 + 1.2 * self._slab_pieces * together) / CYCLES_PER_SECOND
 
     @property
