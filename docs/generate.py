@@ -57,7 +57,8 @@ def activation_table() -> str:
 def operator_table() -> str:
     kinds = {
         "Convolution and `matmul`": lowering.products,
-        "Pooling, resampling and normalising": lowering.resampling,
+        "Pooling and resampling": lowering.resampling,
+        "Normalising": lowering.normalizing,
         "`elementwise`": lowering.arithmetic,
         "`elementwise`, or an epilogue": lowering.quantizing,
         "None, or a copy": lowering.views,

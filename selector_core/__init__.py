@@ -13,6 +13,7 @@ from .line import Fields, write_line, write_tensor
 from .ops.arithmetic import DEQUANTIZE, QUANTIZE, concat, dequantize, elementwise, matmul, quantize
 from .ops.batch_norm import BatchNormResult, conv_bn_scale, fold_batch_norm
 from .ops.conv import Conv, ConvTranspose, conv, conv_transpose, local_conv
+from .ops.operands import signature
 from .ops.pipeline import Pipeline, Step, tune_pipelines
 from .ops.quantization import Quantization
 from .ops.reorder import reorder
@@ -135,6 +136,7 @@ __all__ = [
     "resize",
     "round_up",
     "run",
+    "signature",
     "softmax",
     "testing",
     "to_numpy",

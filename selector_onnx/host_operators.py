@@ -45,13 +45,15 @@ class NonMaxSuppression(OpRun):  # type: ignore[misc]
 
 
 def _survivors(corners: np.ndarray, ranked: np.ndarray, overlap_limit: float) -> Iterator[int]:
-    """Best first. Each removes the later boxes that overlap it too much."""
-    top, left, bottom, right = np.ascontiguousarray(corners[ranked].T)
+    """Best first. Each removes the boxes that overlap it too much, which are neighbours once sorted from the left."""
+    order = np.argsort(corners[ranked, 1])
+    top, left, bottom, right = np.ascontiguousarray(corners[ranked[order]].T)
     areas, is_left = (bottom - top) * (right - left), np.ones(len(ranked), bool)
-    for rank, box in enumerate(ranked):
-        if is_left[rank]:
+    firsts, ends = np.fmax.accumulate(right).searchsorted(left), left.searchsorted(right)
+    for box, own in zip(ranked, np.argsort(order), strict=True):
+        if is_left[own]:
             yield box
-            later = slice(rank + 1, None)
-            height = np.maximum(np.minimum(bottom[later], bottom[rank]) - np.maximum(top[later], top[rank]), 0)
-            shared = height * np.maximum(np.minimum(right[later], right[rank]) - np.maximum(left[later], left[rank]), 0)
-            is_left[later] &= ~(shared / (areas[later] + areas[rank] - shared) > overlap_limit)
+            near = slice(firsts[own], ends[own])
+            height = np.maximum(np.minimum(bottom[near], bottom[own]) - np.maximum(top[near], top[own]), 0)
+            shared = height * np.maximum(np.minimum(right[near], right[own]) - np.maximum(left[near], left[own]), 0)
+            is_left[near] &= ~(shared / (areas[near] + areas[own] - shared) > overlap_limit)

@@ -48,6 +48,7 @@ class Model:
         self._graph, self._fuses, self._waiting = graph, fuses, worth_waiting_for(graph)
         self._device = None if device is None else ks.device_for(None, device)
         self._stages: dict[Hashable, list[Stage]] = {}
+        self._whole: dict[Hashable, ks.Pipeline] = {}  # a short cut for the inputs whose run is just one pipeline
         self._lock = threading.Lock()
         for constant in graph.constants.values():
             frozen(constant)
@@ -78,7 +79,15 @@ class Model:
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """New arrays for the outputs, by name, of the first input's type of array."""
-        return self._run(inputs, None)[0]
+        signature = ks.signature(inputs) if isinstance(inputs, dict) else None
+        if pipeline := self._whole.get(signature):
+            made = pipeline(inputs)
+            return {name: made[name] for name in self._graph.outputs}
+        results, (stage, *later) = self._run(inputs, None)
+        is_one_kind = signature and len({*map(type, inputs.values())}) == 1
+        if is_one_kind and not later and (pipeline := stage.pipeline_for(results.keys())):
+            self._whole[signature] = pipeline
+        return results
 
     def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
         """Each layer's median time. Waiting for each makes their sum a little more than a whole run takes."""
@@ -103,7 +112,7 @@ class Model:
         try:
             yield from ks.tune_pipelines(pipelines, budget)
         finally:
-            self._stages = {}
+            self._stages, self._whole = {}, {}
 
     def _run(self, inputs: Mapping[str, Any], times: list[LayerTime] | None) -> tuple[dict[str, Any], list[Stage]]:
         given = values = checked_inputs(self._graph.inputs, inputs)
@@ -132,7 +141,7 @@ class Model:
                 Stage(self._graph, stages[-1] if stages else None, values, self._waiting, device, self._fuses)
             )
             recent = [item for item in self._stages.items() if item[0] != key][1 - _KEPT_SHAPES :]
-            self._stages = dict([*recent, (key, stages.copy())])
+            self._stages, self._whole = dict([*recent, (key, stages.copy())]), {}
 
 
 def _handed_back(value: Any, is_new: bool, like: Any) -> Any:

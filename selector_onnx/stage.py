@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import ChainMap
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,11 @@ class Stage:
         return self._forms == self._forms_of(given) and all(
             np.array_equal(ks.to_numpy(given[name]), assumed) for name, assumed in self._assumed.items()
         )
+
+    def pipeline_for(self, names: Set[str]) -> ks.Pipeline | None:
+        """The pipeline, if it alone makes these tensors, from any inputs of the same forms."""
+        is_alone = not (self._host_nodes or self._scalars or self._assumed)
+        return self.pipeline if is_alone and self.pipeline and self.pipeline.outputs.keys() == names else None
 
     def run(self, given: Mapping[str, Any], times: list[LayerTime] | None) -> dict[str, Any]:
         """The tensors that later stages or the caller need, but for constants."""

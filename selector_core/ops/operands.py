@@ -55,7 +55,7 @@ def to_numpy(value: Any, name: str) -> np.ndarray:
 
 
 def signature(values: Mapping[str, Any]) -> Hashable:
-    """Equal for arrays that are placed alike, and quick to make. None unless all are plain arrays."""
+    """A quick key, equal for named arrays of the same kinds, devices and forms. None unless all are plain arrays."""
     parts: tuple[Hashable, ...] = ()
     for name, value in values.items():
         if not (part := (kind := kind_of(value)) and kind.signature(value)):

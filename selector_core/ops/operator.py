@@ -17,7 +17,7 @@ from ..tuning.tuner import TuningResult, tune
 from . import operands
 from .arrangement import Form
 from .kept import keep
-from .prepared_call import PreparedCall, Run
+from .prepared_call import PreparedCall, Run, needed_no_converting
 from .preparing import prepare
 
 _KEPT_SHAPES = 256
@@ -85,8 +85,7 @@ class Operator:
         if out is not None:
             operands.write_back(placed["output"], out)
             return results | {"output": out}
-        is_direct = all(placed[name].array is value for name, value in inputs.items())
-        if signature and is_direct and all(results[name] is made[name] for name in made):
+        if signature and needed_no_converting(inputs, placed, made, results):
             self._direct[signature] = prepared
         return results
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from . import operands
 from .arena import Lifetime, share_out
 from .arrangement import check_form, result_form
 from .kept import Kept, keep
-from .prepared_call import PreparedCall
+from .prepared_call import PreparedCall, needed_no_converting
 from .preparing import prepare_all
 
 _CACHED_WEIGHTS = 16  # times a core's own cache: about what stays in the shared one from call to call
@@ -101,15 +102,24 @@ class Pipeline:
         if self.workspace_bytes > (limit := self.device.info.max_allocation_bytes):
             raise ValueError(f"the steps need {self.workspace_bytes} bytes; {self.device.info.name} allows {limit}")
         self._workspace = self.device.workspace if self.workspace_bytes <= LARGEST_SHARED_BYTES else Workspace()
-        self._calls: dict[Any, PreparedCall] = {}
+        self._calls: dict[Hashable, PreparedCall] = {}
+        self._direct: dict[Hashable, PreparedCall] = {}
 
     def __call__(self, arrays: Mapping[str, Any], seconds: list[float] | None = None) -> dict[str, Any]:
         """The outputs, as the first input's type of array. Each step's time is appended to `seconds`, if given."""
+        run, signature = functools.partial(self._run, seconds=seconds), operands.signature(arrays)
+        if call := self._direct.get(signature):
+            return call(arrays, run)
+        if missing := self.inputs.keys() - arrays.keys():
+            raise ValueError(f"arrays has {list(arrays)}; the pipeline also expects {min(missing)!r}")
         placed = {name: operands.place(arrays[name], name, self.device) for name in self.inputs}
         key = tuple([(kind, form) for kind, _, form in placed.values()])
         call = self._calls.get(key) or self._calls.setdefault(key, self._prepare_call(placed))
-        made = call({name: each.array for name, each in placed.items()}, lambda buffers: self._run(buffers, seconds))
-        return call.handed_back(made, placed, arrays)
+        made = call({name: each.array for name, each in placed.items()}, run)
+        results = call.handed_back(made, placed, arrays)
+        if signature and len(arrays) == len(placed) and needed_no_converting(arrays, placed, made, results):
+            self._direct[signature] = call
+        return results
 
     def _lifetimes(self) -> dict[str, Lifetime]:
         ends, lifetimes, written = self.inputs | self.outputs, dict[str, Lifetime](), set(self.inputs)

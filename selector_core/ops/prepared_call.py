@@ -17,6 +17,13 @@ from .tensor import Tensor
 Run = Callable[[Mapping[str, Buffer]], None]
 
 
+def needed_no_converting(
+    given: Mapping[str, Any], placed: Mapping[str, Placed], made: Mapping[str, Any], results: Mapping[str, Any]
+) -> bool:
+    """If so, arrays with the same signature can go straight to the prepared call."""
+    return all(placed[name].array is given[name] for name in placed) and all(results[n] is made[n] for n in made)
+
+
 class PreparedCall:
     """`results` has the forms of the outputs to allocate, and `kept` a layer's parameters and packed weights."""
 

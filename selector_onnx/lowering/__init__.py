@@ -13,17 +13,18 @@ from typing import Any
 from ..graph import Node
 from ..layers import Value
 from ..tracing import Trace, Unsupported, require
-from . import arithmetic, products, quantizing, resampling, views
+from . import arithmetic, normalizing, products, quantizing, resampling, views
 
 LOWERINGS: dict[str, Callable[..., Any]] = {
     **arithmetic.LOWERINGS,
+    **normalizing.LOWERINGS,
     **products.LOWERINGS,
     **quantizing.LOWERINGS,
     **resampling.LOWERINGS,
     **views.LOWERINGS,
 }
 # Those that are worth a pipeline of their own after work on the host.
-HEAVY = {*products.LOWERINGS, *resampling.LOWERINGS} - {"Softmax", "LogSoftmax", "Pad", "ReduceMax", "ReduceMean"}
+HEAVY = {*products.LOWERINGS, *resampling.LOWERINGS, "LRN"} - {"Pad", "ReduceMax", "ReduceMean"}
 
 _signature = functools.cache(inspect.signature)
 

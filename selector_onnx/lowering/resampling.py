@@ -1,4 +1,4 @@
-"""Pooling, padding, resizing and normalising."""
+"""Pooling, padding and resizing."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "w
 _NEAREST = {"round_prefer_floor": "nearest", "round_prefer_ceil": "nearest_ceil", "floor": "floor", "ceil": "ceil"}
 
 
-def _image_axes(x: Value) -> Axes:
+def image_axes(x: Value) -> Axes:
     return require(Axes.with_space(x.ndim, range(2, x.ndim)))
 
 
@@ -52,11 +52,11 @@ def pool(
     create = functools.partial(
         ks.PoolParams.create, mode=mode, size=kernel_shape, ceil_mode=bool(ceil_mode) and auto_pad == "NOTSET", **window
     )
-    return trace.unary(x, _image_axes(x), create, keeps_values=mode == "max")
+    return trace.unary(x, image_axes(x), create, keeps_values=mode == "max")
 
 
 def global_pool(mode: str, trace: Trace, x: Value) -> Value:
-    return _reduced(mode, trace, x, range(2, x.ndim))
+    return reduced(mode, trace, x, range(2, x.ndim))
 
 
 def reduce(
@@ -70,13 +70,13 @@ def reduce(
     noop_with_empty_axes: int = 0,
 ) -> Value:
     axes = [from_front(axis, x.ndim) for axis in (trace.known(given).ravel() if given else axes)]
-    result = _reduced(mode, trace, x, require(axes))
+    result = reduced(mode, trace, x, require(axes))
     return result if keepdims else trace.reshape(result, [n for axis, n in enumerate(x.shape) if axis not in axes])
 
 
-def _reduced(mode: str, trace: Trace, x: Value, reduced: Sequence[int]) -> Value:
-    axes = require(Axes.with_space(x.ndim, set(reduced)))
-    size = axes.pick([n if axis in reduced else 1 for axis, n in enumerate(x.shape)], 1)[2:]
+def reduced(mode: str, trace: Trace, x: Value, over: Sequence[int]) -> Value:
+    axes = require(Axes.with_space(x.ndim, set(over)))
+    size = axes.pick([n if axis in over else 1 for axis, n in enumerate(x.shape)], 1)[2:]
     return trace.unary(x, axes, lambda tensor: ks.PoolParams.create(tensor, mode, size), keeps_values=mode == "max")
 
 
@@ -185,25 +185,13 @@ def _crop_sampling(old: int, new: int, region: tuple[float, float]) -> ks.Sampli
     return ks.Sampling(first, (last - first) / (new - 1)) if new > 1 else ks.Sampling((first + last) / 2)
 
 
-def softmax(log: bool, trace: Trace, x: Value, *, axis: int = -1) -> Value:
-    axes = require(Axes.with_features(x.ndim, from_front(axis, x.ndim)))
-    return trace.unary(x, axes, lambda tensor: ks.SoftmaxParams.create(tensor, log))
-
-
-def lrn(trace: Trace, x: Value, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Value:
-    return trace.unary(x, _image_axes(x), lambda tensor: ks.LrnParams.create(tensor, size, alpha, beta, bias))
-
-
 LOWERINGS: dict[str, Callable[..., Any]] = {
     "AveragePool": functools.partial(pool, "average"),
     "GlobalAveragePool": functools.partial(global_pool, "average"),
     "GlobalMaxPool": functools.partial(global_pool, "max"),
-    "LogSoftmax": functools.partial(softmax, True),
-    "LRN": lrn,
     "MaxPool": functools.partial(pool, "max"),
     "Pad": pad,
     "ReduceMax": functools.partial(reduce, "max"),
     "ReduceMean": functools.partial(reduce, "average"),
     "Resize": resize,
-    "Softmax": functools.partial(softmax, False),
 }

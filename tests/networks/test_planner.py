@@ -111,11 +111,17 @@ def test_a_shuffle_of_channels_is_one_copy_with_any_batch_and_size():
 
 
 def test_other_operators_run_on_the_host_between_pipelines():
-    body = (
-        "c = Conv(x, w, bias) n = InstanceNormalization(c, scale, shift) r = Relu(n) d = Conv(r, w, bias) y = ArgMax(d)"
-    )
-    model = model_of(body, "(float[n,8,h,w] x) => (int64[] y)", **NORM)
-    assert checked_layers(model) == ["Conv", "InstanceNormalization@host", "Relu", "Conv", "ArgMax@host"]
+    body = "c = Conv(x, w, bias) n = LpNormalization<axis=1>(c) r = Relu(n) d = Conv(r, w, bias) y = ArgMax(d)"
+    model = model_of(body, "(float[n,8,h,w] x) => (int64[] y)")
+    assert checked_layers(model) == ["Conv", "LpNormalization@host", "Relu", "Conv", "ArgMax@host"]
+
+
+def test_instance_norm_keeps_its_precision_far_from_zero():
+    model = selector_onnx.load(model_of("y = InstanceNormalization(x, scale, shift)", **NORM))
+    x = (X + 100).astype(np.float64)
+    standard = (x - x.mean((2, 3), keepdims=True)) / np.sqrt(x.var((2, 3), keepdims=True) + 1e-5)
+    expected = standard * NORM["scale"][:, None, None] + NORM["shift"][:, None, None]
+    assert_close(model.run({"x": X + 100})["y"], expected, 1e-4)
 
 
 def test_shapes_that_depend_on_the_data():
