@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test compare benchmark benchmark-networks benchmark-gpu docs
+.PHONY: demo test campaign test-install compare benchmark benchmark-networks benchmark-gpu docs
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/resnet18.py $(if $(value IMAGE),"$$IMAGE_PATH")
@@ -13,6 +13,14 @@ test: .venv/test.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+# The random tests at length: over 10,000 problems, in about half an hour.
+campaign: .venv/test.installed
+	$(BIN)/pytest --numprocesses auto --dist worksteal --campaign tests/test_properties.py tests/test_parsers.py
+
+# A wheel, an sdist and a git URL, in clean environments, with each extra.
+test-install: .venv/test.installed
+	$(BIN)/pytest tests/install
 
 # The tests that need PyTorch, ONNX or a downloaded model.
 compare: .venv/test.installed .venv/demo.installed .venv/peers.installed

@@ -7,7 +7,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .support.visits import UNBLOCKED_LAYOUTS, Visits, size_refusal, visiting_key
+from .support.visits import UNBLOCKED_LAYOUTS, Visiting, Visits, visiting_key
 
 _AXES, _MOST_LAUNCHES = 5, 256
 
@@ -17,14 +17,17 @@ class _Axis(NamedTuple):
     pitches: tuple[int, ...]  # in each tensor, the output last
 
 
-class Elementwise(ks.Kernel):
+class Elementwise(Visiting):
     name = operation = "elementwise"
     key = visiting_key(list(ks.DType), UNBLOCKED_LAYOUTS)
 
     def decline(self, params: ks.ElementwiseParams, device: ks.DeviceInfo) -> str | None:
         if (launches := math.prod(axis.size for axis in _axes(params, device)[:-_AXES])) > _MOST_LAUNCHES:
             return f"takes {_AXES} axes in a launch, and this would need {launches} launches"
-        return size_refusal(params, device)
+        return super().decline(params, device)
+
+    def variants(self, params: ks.ElementwiseParams, device: ks.DeviceInfo) -> list[ks.Variant]:
+        return [{}]  # the axes are sorted so that the lanes lie along the last
 
     def cost(self, params: ks.ElementwiseParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         axes = _axes(params, device)

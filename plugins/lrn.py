@@ -1,24 +1,16 @@
 """Local response normalisation, on any device."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 import selector_core as ks
 
 from .support import FLOAT_TYPES
-from .support.visits import Visits, size_refusal, visiting_key
+from .support.visits import Visiting, Visits, visiting_key
 
 
-class Lrn(ks.Kernel):
+class Lrn(Visiting):
     name = operation = "lrn"
     key = visiting_key(FLOAT_TYPES)
-
-    def decline(self, params: ks.LrnParams, device: ks.DeviceInfo) -> str | None:
-        return size_refusal(params, device)
-
-    def variants(self, params: ks.LrnParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
-        return ({"along_x": along_x} for along_x in (0, 1))
 
     def cost(self, params: ks.LrnParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         return Visits.of(params, device, variant["along_x"]).seconds(params.size, 40)

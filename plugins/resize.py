@@ -1,6 +1,7 @@
 """Nearest, linear and cubic resizing, on any device."""
 
 import itertools
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,16 @@ import selector_core as ks
 
 from .support.resampling import Resampling
 
+_MOST_TABLE_ENTRIES = 2**25
+
 
 class Resize(Resampling):
     name = operation = "resize"
+
+    def decline(self, params: ks.ResizeParams, device: ks.DeviceInfo) -> str | None:
+        if (entries := sum(map(operator.mul, self.taps(params), params.output.space))) > _MOST_TABLE_ENTRIES:
+            return f"lists each axis's taps, of which it takes {_MOST_TABLE_ENTRIES}, but there are {entries}"
+        return super().decline(params, device)
 
     def can_be_split(self, params: ks.ResizeParams) -> bool:
         *others, x = map(params.keeps, range(len(params.sampling)))

@@ -1,23 +1,16 @@
 """Softmax and its logarithm, on any device."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import selector_core as ks
 
 from .support import FLOAT_TYPES
-from .support.visits import LONGEST_PLAIN_SUM, Visits, size_refusal, visiting_key
+from .support.visits import LONGEST_PLAIN_SUM, Visiting, Visits, visiting_key
 
 
-class Softmax(ks.Kernel):
+class Softmax(Visiting):
     name = operation = "softmax"
     key = visiting_key(FLOAT_TYPES)
-
-    def decline(self, params: ks.SoftmaxParams, device: ks.DeviceInfo) -> str | None:
-        return size_refusal(params, device)
-
-    def variants(self, params: ks.SoftmaxParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
-        return ({"along_x": along_x} for along_x in (0, 1))
 
     def cost(self, params: ks.SoftmaxParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         visits = Visits.of(params, device, variant["along_x"])

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
+import numpy as np
+
 from . import geometry
 from .epilogue import Epilogue, Quantized
 from .key import Feature
@@ -17,6 +19,7 @@ from .plan import Argument, Constant, Operand
 from .tensors import DType, Pads, Shape, TensorDesc
 
 OPERAND_TYPES = tuple(dtype for dtype in DType if dtype is not DType.I32)
+_INT32_MAX = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -157,6 +160,24 @@ class ConvParams(Params):
         if self.transposed:
             return 2 * self.input.size * self.group_outputs * self.taps
         return 2 * self.output.size * self.group_inputs * self.taps
+
+    @property
+    def limited_parameters(self) -> list[str]:
+        may_overflow = self.is_integer and self.group_inputs * self.taps * 255**2 > _INT32_MAX
+        return [name for name in ("weights", "weight_zero_points") if may_overflow and name in self.parameters]
+
+    def check_values(self, values: Mapping[str, np.ndarray]) -> None:
+        weights, features = values["weights"].reshape(self.weights.shape).astype(np.int16), self.output.features
+        if self.transposed:
+            weights = weights.reshape(self.groups, -1, *weights.shape[1:]).swapaxes(1, 2)
+        filters = weights.reshape(
+            features, self.group_inputs, -1, self.taps
+        )  # the third axis is a local filter's place
+        zero_points = np.reshape(values.get("weight_zero_points", np.int16(0)), (-1, 1, 1, 1))
+        is_centred = self.input.dtype is DType.I8 and "weight_zero_points" not in values
+        largest = int(np.abs(filters - zero_points).sum((1, 3), np.int64).max()) * (128 if is_centred else 255)
+        if largest > _INT32_MAX:
+            raise ValueError(f"w allows sums up to {largest}, which overflow int32; expected smaller or float weights")
 
     def features(self) -> Feature:
         return self.epilogue.features() | Feature.where(

@@ -5,14 +5,16 @@ from __future__ import annotations
 import enum
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
+
+import numpy as np
 
 from .key import DeviceFeature, Feature, ParamsKey
 from .line import Fields, write_line, write_tensor
 from .plan import Argument, Constant, Operand
-from .tensors import DType, TensorDesc
+from .tensors import DType, Shape, TensorDesc
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,14 @@ class Params(ABC):
         """The type that arithmetic is done in."""
         tensors = [*self.inputs.values(), *self.outputs.values()]
         return DType.F64 if any(tensor.dtype is DType.F64 for tensor in tensors) else DType.F32
+
+    @property
+    def limited_parameters(self) -> Collection[str]:
+        """Those that have values for which no kernel could be right. They must pass `check_values` before a run."""
+        return ()
+
+    def check_values(self, values: Mapping[str, np.ndarray]) -> None:  # noqa: B027
+        """Raise ValueError for such values of the `limited_parameters`."""
 
     def features(self) -> Iterable[enum.Flag]:
         """The features that this problem uses, beyond those that its tensors imply."""
@@ -137,7 +147,7 @@ class ReorderParams(UnaryParams):
     operation: ClassVar[str] = "reorder"
 
     def __post_init__(self) -> None:
-        check_rank(self.input)
+        check_rank(self.input.shape)
         check_output(self.output, self.input.shape)
 
     def __str__(self) -> str:
@@ -151,20 +161,20 @@ class ReorderParams(UnaryParams):
         return cls(x, fields.optional_tensor("out", like) or like)
 
 
-def check_output(output: TensorDesc, shape: tuple[int, ...]) -> None:
+def check_output(output: TensorDesc, shape: Shape) -> None:
     if output.shape != shape:
         raise ValueError(f"out has shape {output.shape}; expected {shape}")
     if output.overlaps_itself:
         raise ValueError(f"out has strides {output.pitches}, so its elements overlap; expected distinct ones")
 
 
-def check_rank(x: TensorDesc) -> None:
-    if not 3 <= x.rank <= 5:
-        raise ValueError(f"x has shape {x.shape}; expected [batch, channels] and 1 to 3 more axes")
+def check_rank(shape: Shape, argument: str = "x") -> None:
+    if not 3 <= len(shape) <= 5:
+        raise ValueError(f"{argument} has shape {shape}; expected [batch, channels] and 1 to 3 more axes")
 
 
 def spatial_axes(x: TensorDesc) -> int:
-    check_rank(x)
+    check_rank(x.shape)
     if 0 in x.space:
         raise ValueError(f"x has size {x.space}; expected no empty axis but the batch and the channels")
     return x.rank - 2

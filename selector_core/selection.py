@@ -119,6 +119,9 @@ class Selector:
                 seconds += helper.seconds
             else:
                 whole += Plan([replace(step, kernel=kernel.name)])
+        if (nbytes := max(sum(whole.scratch.values()), sum(whole.packed.values()))) > self.device.max_allocation_bytes:
+            reason = f"needs {nbytes} bytes of its own; the device allows {self.device.max_allocation_bytes}"
+            return Candidate(kernel.name, False, reason)
         return Candidate(kernel.name, True, "", seconds, dict(variant), whole, tuple(helpers), packed_bytes)
 
     def offered(self, kernel: Kernel, params: Params, variant: Variant) -> Candidate | None:

@@ -100,7 +100,7 @@ class Node:
         return dict(zip(filter(None, self.outputs), arrays, strict=True))
 
     def failure(self, error: Exception) -> ValueError:
-        return ValueError(f"the {self.op} node {self.name!r} cannot run: {error.__cause__ or error}")
+        return ValueError(f"the {self.op} node {self.name!r} cannot run: {one_line(error.__cause__ or error)}")
 
 
 @dataclass
@@ -126,6 +126,11 @@ class Graph:
                 needed.update(node.reads)
                 kept.append(node)
         self.nodes, self.constants = kept[::-1], {n: value for n, value in self.constants.items() if n in needed}
+
+
+def one_line(error: BaseException) -> str:
+    """onnx's messages quote a model's names as they are, with any codes for a terminal."""
+    return "".join(each if each.isprintable() else "?" for each in " ".join(str(error).split()))
 
 
 def frozen(value: Any) -> Any:

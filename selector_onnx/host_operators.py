@@ -49,7 +49,7 @@ def _survivors(corners: np.ndarray, ranked: np.ndarray, overlap_limit: float) ->
     order = np.argsort(corners[ranked, 1])
     top, left, bottom, right = np.ascontiguousarray(corners[ranked[order]].T)
     areas, is_left = (bottom - top) * (right - left), np.ones(len(ranked), bool)
-    firsts, ends = np.fmax.accumulate(right).searchsorted(left), left.searchsorted(right)
+    firsts, ends = np.array([np.fmax.accumulate(right).searchsorted(left), left.searchsorted(right)])
     for box, own in zip(ranked, np.argsort(order), strict=True):
         if is_left[own]:
             yield box

@@ -12,7 +12,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, inliner, numpy_helper, shape_inference, version_converter
 
-from .graph import Graph, ModelError, Node, frozen
+from .graph import Graph, ModelError, Node, frozen, one_line
 from .signature import TensorSpec
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
@@ -30,7 +30,7 @@ def read(source: Source) -> Graph:
     except DecodeError as error:
         raise ModelError(f"{label} is cut short, or is not an ONNX file") from error
     except (*_ONNX_ERRORS, RuntimeError, KeyError, ValueError) as error:
-        raise ModelError(f"{label} is not valid: {' '.join(str(error).split())}") from error
+        raise ModelError(f"{label} is not valid: {one_line(error)}") from error
 
 
 def _parsed(source: Source) -> tuple[onnx.ModelProto, Path | None]:

@@ -26,6 +26,23 @@ def channels_last(x):
     return np.moveaxis(np.ascontiguousarray(np.moveaxis(x, 1, -1)), -1, 1)
 
 
+def misaligned(x):
+    copy = np.ndarray(x.shape, x.dtype, bytearray(x.nbytes + 1), offset=1)
+    copy[...] = x
+    return copy
+
+
+VIEWS = {
+    "channels last": channels_last,
+    "fortran": np.asfortranarray,
+    "reversed": lambda x: np.flip(np.flip(x, (0, -1)).copy(), (0, -1)),
+    "every other": lambda x: x.repeat(2, -1)[..., ::2],
+    "inside NaN": lambda x: np.pad(x, 1, constant_values=np.nan)[(slice(1, -1),) * x.ndim],
+    "byte-swapped": lambda x: x.astype(x.dtype.newbyteorder()),
+    "misaligned": misaligned,
+}
+
+
 def windows(x, kernel, stride=1, padding=0, dilation=1, mode="constant"):
     """[batch, channels, *output size, *kernel], in float64 or int64."""
     axes = len(kernel)

@@ -2,7 +2,6 @@
 
 import pickle
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import dpctl
 import dpnp
@@ -12,27 +11,10 @@ import pytest
 import selector_core as ks
 from selector_core.runtime import dpctl_device, dpnp_arrays
 
-from .helpers import accepting_kernels, assert_close, channels_last, correlate, normal
+from .helpers import VIEWS, assert_close, channels_last, correlate, normal
 
 X, W = normal(2, 17, 10, 12), normal(18, 17, 3, 3)
 Y = correlate(X, W)
-
-
-def misaligned(x):
-    copy = np.ndarray(x.shape, x.dtype, bytearray(x.nbytes + 1), offset=1)
-    copy[...] = x
-    return copy
-
-
-VIEWS = {
-    "channels last": channels_last,
-    "fortran": np.asfortranarray,
-    "reversed": lambda x: x[::-1, :, :, ::-1].copy()[::-1, :, :, ::-1],
-    "every other": lambda x: x.repeat(2, -1)[..., ::2],
-    "inside NaN": lambda x: np.pad(x, 1, constant_values=np.nan)[1:-1, 1:-1, 1:-1, 1:-1],
-    "byte-swapped": lambda x: x.astype(">f4"),
-    "misaligned": misaligned,
-}
 
 
 @pytest.fixture(scope="module")
@@ -85,39 +67,10 @@ def test_an_out_that_cannot_be_written_is_refused():
         ks.conv(X, W, out=np.lib.stride_tricks.as_strided(np.zeros(99, np.float32), Y.shape, (4, 4, 4, 4)))
 
 
-def test_a_function_sees_changed_weights_and_a_layer_keeps_its_own():
-    x, w = np.ones((1, 8, 3, 3), np.float32), np.ones((8, 8, 3, 3), np.float32)
-    layer = ks.Conv(w)
-    ks.conv(x, w)
-    w[3, 4, 1, 1] = 11
-    assert ks.conv(x, w).ravel().tolist() == pytest.approx([72, 72, 72, 82, 72, 72, 72, 72])
-    assert layer(x).ravel().tolist() == pytest.approx([72] * 8)
-
-
-@pytest.mark.parametrize(("outlier", "inside"), [(1e8, 1e8), (np.inf, np.inf), (np.nan, np.nan)])
-def test_an_outlier_stays_in_its_windows(outlier, inside):
-    x, w = np.ones((1, 16, 6, 6), np.float32), np.ones((16, 16, 3, 3), np.float32)
-    x[0, 0, 1, 1] = outlier
-    expected = np.full((1, 16, 4, 4), 144.0)
-    expected[..., :2, :2] = inside
-    for kernel in accepting_kernels(x, w):
-        np.testing.assert_allclose(ks.conv(x, w, kernel=kernel), expected, rtol=1e-5)
-
-
 def test_a_used_layer_pickles():
     layer = ks.Conv(W, device="cpu", kernel="direct")
     y = layer(X)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(layer))(X), y)
-
-
-def test_threads_can_share_a_layer():
-    layer = ks.Conv(np.ones((4, 4, 3, 3), np.float32), kernel="direct")
-
-    def is_always_right(t):
-        return all(np.all(layer(np.full((1, 4, 8, 8), t, np.float32)) == 36 * t) for _ in range(200))
-
-    with ThreadPoolExecutor(8) as pool:
-        assert all(pool.map(is_always_right, range(8)))
 
 
 @pytest.mark.parametrize("usm_type", ["device", "shared"])

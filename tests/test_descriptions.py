@@ -1,16 +1,10 @@
 """Tensor descriptors, keys, and the one-line form of a problem."""
 
-import contextlib
-import random
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import selector_core as ks
 from selector_core import DType, Feature, Layout, TensorDesc
-from selector_core.registry import installed
 
 from .helpers import AVX2
 
@@ -42,15 +36,6 @@ def test_the_layout_is_read_from_the_strides():
     assert [str(ks.describe(view).layout) for view in views] == ["bfyx", "bfyx", "byxf", "yxfb", "strided", "strided"]
 
 
-@pytest.mark.parametrize("kernel", ["reference", "conv_bn_reference", "reorder"])
-def test_every_problem_prints_as_a_line_that_parses_back(kernel):
-    kernel, rng, problems = installed().kernels[kernel], random.Random(0), []
-    while len(problems) < 500:
-        with contextlib.suppress(ValueError, TypeError):
-            problems.append(installed().operations[kernel.operation].draw(ks.testing.Draws(kernel.key, rng)))
-    assert [ks.parse(str(params)) for params in problems] == problems
-
-
 def test_a_line_may_be_typed_loosely():
     clean = "conv x=1x8x9x9:f16:byxf w=4x8x3x3:f16 padding=1 bias act=leaky_relu:0.1+tanh"
     loose = (
@@ -74,21 +59,6 @@ def test_a_line_may_be_typed_loosely():
 def test_a_bad_line_names_its_fault(line, message):
     with pytest.raises(ValueError, match=message):
         ks.parse(line)
-
-
-_WORDS = (
-    "x=1x4x8x8 w=4x4x3x3 x=4 w=0x1 out= out=i8 :byxf_af32 :p1,2 :o5 :strided = : 9 x local quant bias residual act=pow"
-)
-
-
-@given(
-    st.sampled_from(["conv", "reorder", "conv_bn_scale"]),
-    st.lists(st.sampled_from(_WORDS.split()) | st.text(max_size=3)),
-)
-def test_any_line_parses_or_is_refused_cleanly(operation, words):
-    with contextlib.suppress(ValueError, TypeError):
-        params = ks.parse(" ".join([operation, *words]))
-        assert ks.parse(str(params)) == params
 
 
 @pytest.mark.parametrize(

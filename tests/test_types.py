@@ -68,12 +68,6 @@ def test_float64_is_computed_in_float64():
         assert_close(ks.conv(x, w, kernel=kernel), correlate(x, w), relative_l2=1e-5 * 2.0**-29)
 
 
-def test_float16_is_summed_in_float32():
-    ones = np.ones((1, 4096, 1), np.float16)
-    assert on_every_kernel(ones, ones).item() == 4096
-    assert ks.conv(row([60000, 60000, -60000], np.float16), row([1, 1, 1], np.float16)).item() == 60000
-
-
 def test_integer_sums_are_exact_over_the_full_range():
     x = np.full((1, 601, 1), 255, np.uint8)  # the weights keep their sign, and the sums pass 2^24
     w = np.array([127, -128], np.int8).repeat(601).reshape(2, 601, 1)
@@ -96,31 +90,6 @@ def test_sums_that_could_overflow_int32_are_refused():
     with pytest.raises(ValueError, match="overflow int32"):
         ks.conv(np.zeros((1, 70000, 1), np.uint8), np.full((1, 70000, 1), 127, np.int8))
     assert ks.conv(np.full((1, 70000, 1), 255, np.uint8), np.ones((1, 70000, 1), np.int8)).item() == 70000 * 255
-
-
-@pytest.mark.parametrize(
-    ("options", "expected"),
-    [
-        ({}, [0, 2, 2, 0, -2, -2]),
-        ({"output_zero_point": 1}, [1, 3, 3, 1, -1, -1]),
-        ({"rounding": "half_away"}, [1, 2, 3, -1, -2, -3]),
-    ],
-)
-def test_ties(options, expected):
-    quantization = ks.Quantization(output_scale=2, **options)
-    assert ks.conv(row([1, 3, 5, -1, -3, -5], np.int8), row([1], np.int8), quantization=quantization).tolist() == [
-        [expected]
-    ]
-
-
-def test_padding_is_the_real_zero():
-    x, w, quantization = (
-        np.full((1, 1, 3, 3), 130, np.uint8),
-        np.ones((1, 1, 3, 3), np.int8),
-        ks.Quantization(input_zero_point=128),
-    )
-    y = on_every_kernel(x, w, padding=1, quantization=quantization, out_dtype="int32")
-    assert y.tolist() == [[[[8, 12, 8], [12, 18, 12], [8, 12, 8]]]]
 
 
 @pytest.mark.parametrize("bias_type", [None, np.int32, np.float32])

@@ -9,13 +9,13 @@ from typing import Any
 import selector_core as ks
 
 from . import in_3d
-from .visits import Visits, size_refusal, visiting_key
+from .visits import Visiting, Visits, visiting_key
 
 _MOST_VECTORS, _MOST_UNROLLED_TAPS = 4, 9
 AT_ONCE, X_LAST, X_FIRST = range(3)
 
 
-class Resampling(ks.Kernel):
+class Resampling(Visiting):
     """Work that can be done along x and along the other axes apart may take two passes, and so fewer taps."""
 
     key = visiting_key([dtype for dtype in ks.DType if dtype is not ks.DType.I32])
@@ -34,9 +34,6 @@ class Resampling(ks.Kernel):
 
     def can_be_split(self, params: Any) -> bool:
         return False
-
-    def decline(self, params: ks.UnaryParams, device: ks.DeviceInfo) -> str | None:
-        return size_refusal(params, device)
 
     def variants(self, params: ks.UnaryParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         orders = (AT_ONCE, X_LAST, X_FIRST) if params.input.rank > 3 and self.can_be_split(params) else (AT_ONCE,)

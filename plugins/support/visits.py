@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import selector_core as ks
 
@@ -21,8 +22,14 @@ def visiting_key(types: Iterable[ks.DType], layouts: Iterable[ks.Layout] = ks.La
     return ks.ParamsKey(types, (), types, layouts, layouts, ks.Feature.VIEWS | ks.Feature.DIFFERENT_TYPES)
 
 
-def size_refusal(params: ks.Params, device: ks.DeviceInfo) -> str | None:
-    return None if device.is_cpu else index_refusal(params)
+class Visiting(ks.Kernel):
+    """Its lanes may lie along the features or along x."""
+
+    def decline(self, params: Any, device: ks.DeviceInfo) -> str | None:
+        return None if device.is_cpu else index_refusal(params)
+
+    def variants(self, params: Any, device: ks.DeviceInfo) -> Iterable[ks.Variant]:
+        return [{"along_x": 0}, {"along_x": 1}]
 
 
 def in_5d(shape: tuple[int, ...]) -> tuple[int, ...]:

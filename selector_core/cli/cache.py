@@ -1,4 +1,4 @@
-"""The commands on the tuning file."""
+"""The commands on the tuning file and the compiled programs."""
 
 import dataclasses
 from pathlib import Path
@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from ..report import format_seconds
+from ..runtime import program_cache
 from ..tuning import store
 from .output import AsJson, print_json, print_table, print_text
 
-app = typer.Typer(help="Show, export, merge or clear the stored tuning results.")
+app = typer.Typer(help="Show, export, merge or clear the stored tuning results and programs.")
 
 
 @app.callback(invoke_without_command=True)
@@ -23,11 +24,14 @@ def show_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 
 @app.command()
 def show(as_json: AsJson = False) -> None:
-    """List the stored results, and the file that holds them."""
-    entries = _own_entries()
+    """List the stored results, and say where they and the programs are."""
+    entries, sizes = _own_entries(), [status.st_size for status in program_cache.files().values()]
     if as_json:
-        print_json({"file": str(store.default_path()), "entries": list(map(dataclasses.asdict, entries))})
+        programs = {"folder": str(program_cache.folder()), "count": len(sizes), "bytes": sum(sizes)}
+        described = list(map(dataclasses.asdict, entries))
+        print_json({"file": str(store.default_path()), "entries": described, "programs": programs})
         return
+    print_text(f"{program_cache.folder()}: {len(sizes)} programs, {sum(sizes) / 1e6:.1f} MB")
     print_text(f"{store.default_path()}: {len(entries)} results")
     if entries:
         rows = [[f"{e.problem} {e.options}", e.device, e.kernel, format_seconds(e.seconds)] for e in entries]
@@ -49,13 +53,20 @@ def merge(files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=Fals
 
 
 @app.command()
-def clear(as_json: AsJson = False) -> None:
+def clear(
+    programs: Annotated[bool, typer.Option("--programs", help="Delete the compiled programs instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Delete the stored results."""
-    store.clear(store.default_path())
-    if as_json:
-        print_json({"file": str(store.default_path()), "entries": []})
+    path = program_cache.folder() if programs else store.default_path()
+    if programs:
+        program_cache.trim(0)
     else:
-        print_text(f"Cleared {store.default_path()}")
+        store.clear(path)
+    if as_json:
+        print_json({"cleared": str(path)})
+    else:
+        print_text(f"Cleared {path}")
 
 
 def _own_entries() -> list[store.Entry]:

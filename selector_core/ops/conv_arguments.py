@@ -18,8 +18,6 @@ from .operands import as_array, to_numpy
 from .quantization import Quantization
 from .tensor import Tensor
 
-# Up to this many 8-bit products always fit in int32, whatever the zero points.
-_SAFE_INTEGER_TERMS = 2**31 // 255**2
 _SIMPLE_TYPES = frozenset({type(None), bool, int, str, tuple, list})
 
 
@@ -68,7 +66,6 @@ def read_arguments(
         layout=None if layout is None else Layout.of(layout),
         out_layout=None if out_layout is None else Layout.of(out_layout, "out_layout"),
         out_dtype=None if out_dtype is None else DType.of(out_dtype, "out_dtype"),
-        largest_weight_sum=_largest_weight_sum(arrays, features, groups, is_transposed, shape.get("local", False)),
     )
     return settings, arrays | slopes
 
@@ -139,16 +136,3 @@ def _frozen(name: str, value: Any) -> Any:
         return bool(value)
     # Checked here, as 2.0 and True would find the prepared plans of 2 and 1.
     return value if isinstance(value, str) else geometry.whole_number(value, name, -math.inf, math.inf)
-
-
-def _largest_weight_sum(arrays: dict[str, Any], features: int, groups: int, transposed: bool, local: bool) -> int:
-    weights = arrays["weights"]
-    if weights.dtype.kind not in "iu" or weights.size <= _SAFE_INTEGER_TERMS * features or weights.shape[0] % groups:
-        return 0
-    values = to_numpy(weights, "weights").astype(np.int32)
-    if transposed:
-        values = values.reshape(groups, -1, *values.shape[1:]).swapaxes(1, 2)
-    positions = math.prod(values.shape[2 : 1 + values.ndim // 2]) if local else 1
-    filters = values.reshape(features, values.shape[1] if local else 1, positions, -1)
-    zero_points = np.reshape(arrays.get("weight_zero_points", 0), (-1, 1, 1, 1))
-    return int(np.abs(filters - zero_points).sum(axis=(1, 3), dtype=np.int64).max())

@@ -13,8 +13,6 @@ from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .quantization import Outline
 
-_INT32_MAX = 2**31 - 1
-
 
 @dataclass(frozen=True)
 class ConvSettings:
@@ -26,7 +24,6 @@ class ConvSettings:
     layout: Layout | None = None
     out_layout: Layout | None = None
     out_dtype: DType | None = None
-    largest_weight_sum: int = 0  # of integer weights' magnitudes, where that could make a sum overflow
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[ConvParams, dict[str, Form]]:
         weights_axes, rank, without = self._axes(forms)
@@ -34,7 +31,6 @@ class ConvSettings:
         x = Arrangement.of(self.layout, rank, without).describe(forms["input"], "x")
         w = weights_axes.describe(forms["weights"], "w", _weights_type(forms["weights"], x.dtype))
         bare = ConvParams.create(x, w, **dict(self.geometry))
-        self._check_sums_fit(bare)
 
         result_axes = self.result_axes(forms)
         output, results = self._output(bare, forms, result_axes)
@@ -83,12 +79,6 @@ class ConvSettings:
             x = (self.layout and bare.input.relabelled(self.layout)) or bare.input
             output, is_tensor = x.packed(dtype, shape), forms["input"].desc is not None
         return output, {"output": tensor_form(output) if is_tensor else axes.form(output)}
-
-    def _check_sums_fit(self, params: ConvParams) -> None:
-        is_centred = params.input.dtype is DType.I8 and not (self._quantized and self._quantized.zero_points)
-        largest = self.largest_weight_sum * (128 if is_centred else 255)
-        if params.is_integer and largest > _INT32_MAX:
-            raise ValueError(f"w allows sums up to {largest}, which overflow int32; expected smaller or float weights")
 
 
 def _axes(x: Form, w: Form, local: bool) -> tuple[Arrangement, int, tuple[int, ...]]:

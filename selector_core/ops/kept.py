@@ -26,6 +26,10 @@ _shared = weakref.WeakValueDictionary[Hashable, Kept]()
 
 def keep(params: Params, executable: Executable, arrays: Mapping[str, np.ndarray]) -> Kept:
     """The buffers for those of a problem's tensors that `arrays` has. The arrays must never change."""
+    if params.limited_parameters:
+        if loose := set(params.limited_parameters) - arrays.keys():
+            raise ValueError(f"the {min(loose)} of {params} must be constants, so that their values can be checked")
+        params.check_values(arrays)
     device, tensors = executable.device, params.tensors
     uploads = {name: _uploaded(array, tensors[name].dtype, device) for name, array in arrays.items() if name in tensors}
     buffers = {name: upload.buffers[""] for name, upload in uploads.items()}

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..runtime import ArrayKind, Device
 from ..runtime.devices import kind_of
+from ..runtime.forking import check_not_forked
 from ..runtime.host_arrays import NUMPY
 from ..runtime.mirrors import MIRRORS, Mirror
 from ..tensors import BUFFER_ALIGNMENT, byte_span
@@ -70,6 +71,7 @@ def home(value: Any) -> Device | None:
 
 
 def place(value: Any, name: str, device: Device) -> Placed:
+    check_not_forked()
     kind, array = as_array(value, name)
     if not kind.is_usable_on(array, device):
         kind, array = NUMPY, to_numpy(array, name)
@@ -101,7 +103,7 @@ def overlapping(placed: Mapping[str, Placed], name: str) -> list[str]:
 def copy(value: Any) -> Any:
     kind, array = as_array(value, "input")
     copied = kind.copy(array)
-    return Tensor.over(copied, value.desc) if isinstance(value, Tensor) else copied
+    return Tensor._over(copied, value.desc) if isinstance(value, Tensor) else copied
 
 
 def hand_back(result: Any, kind: ArrayKind, like: Any) -> Any:

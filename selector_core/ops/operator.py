@@ -72,6 +72,9 @@ class Operator:
         placed, prepared = self._look_up(inputs, out)
         if prepared.report.candidates:
             prepared.report.winner  # noqa: B018 - raises with each kernel's reason if there is none
+        params = prepared.report.params
+        if limited := () if self._parameters else params.limited_parameters:
+            params.check_values({name: operands.to_numpy(inputs[name], name) for name in limited})
         if out is not None and (aliases := operands.overlapping(placed, "output")):
             return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
         try:
@@ -85,7 +88,7 @@ class Operator:
         if out is not None:
             operands.write_back(placed["output"], out)
             return results | {"output": out}
-        if signature and needed_no_converting(inputs, placed, made, results):
+        if signature and not limited and needed_no_converting(inputs, placed, made, results):
             self._direct[signature] = prepared
         return results
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import Buffer, Device
+from ..runtime.forking import check_not_forked
 from ..tensors import TensorDesc
 from .arrangement import Form
 from .kept import Kept
@@ -53,6 +54,7 @@ class PreparedCall:
 
     def __call__(self, arrays: Mapping[str, Any], run: Run | None) -> dict[str, Any]:
         """The new outputs, for arrays that are placed on the device."""
+        check_not_forked()
         device, buffers, results = self.device, self._kept.buffers.copy(), {}
         for name, kind, lead, cast in self._given:
             buffer = kind.buffer(arrays[name] if cast is None else kind.cast(arrays[name], cast), device)
@@ -75,7 +77,7 @@ class PreparedCall:
         results, like, first = {}, given[self._first], placed[self._first]
         for name, form in self._results.items():
             result = made[name] if first.array is like else hand_back(made[name], first.kind, like)
-            results[name] = Tensor.over(result, form.desc) if form.desc else result
+            results[name] = Tensor._over(result, form.desc) if form.desc else result
         return results
 
     def _note_launches(self, arrays: Mapping[str, Any], results: Mapping[str, Any]) -> None:

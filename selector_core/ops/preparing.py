@@ -10,7 +10,7 @@ from ..report import Report
 from ..runtime import BuildError, Device
 from ..runtime.compiling_ahead import compile_ahead
 from ..runtime.executable import Executable
-from ..runtime.program import assemble
+from ..runtime.program import Program, assemble
 from ..selection import Options, Selector
 from ..tuning.lookup import tuned_candidate
 
@@ -27,14 +27,14 @@ def prepare_all(problems: Iterable[tuple[Params, Options]], device: Device) -> d
     """Quicker than one at a time, as compiling goes on beside selection, and on several cores."""
     reports: dict[tuple[Params, Options], Report] = {}
 
-    def texts() -> Iterator[str]:
+    def programs() -> Iterator[Program]:
         for params, options in dict.fromkeys(problems):
             report = reports[params, options] = _select(params, device, options, {})
             for launch in [*report.winner.plan.packing, *report.winner.plan.launches] if report.chosen else []:
                 with contextlib.suppress(Exception):  # Executable reports a plugin's mistakes
-                    yield assemble(launch, device.info, device.shares_host_memory).text
+                    yield assemble(launch, device.info, device.shares_host_memory)
 
-    compile_ahead(device, texts())
+    compile_ahead(device, programs())
     return {(params, options): _compiled(report, device, options, {}) for (params, options), report in reports.items()}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..params import ReorderParams
+from ..params import ReorderParams, check_rank
 from ..selection import Options
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
@@ -49,8 +49,7 @@ class _ReorderSettings:
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[ReorderParams, dict[str, Form]]:
         shape = forms["input"].logical_shape
-        if not 3 <= len(shape) <= 5:
-            raise ValueError(f"x has shape {shape}; expected [batch, channels] and 1 to 3 more axes")
+        check_rank(shape)
         x = Arrangement.of(self.layout, len(shape)).describe(forms["input"], "x")
         if "output" in forms:
             return ReorderParams(x, Arrangement.plain(x.rank).describe(forms["output"], "out")), {}

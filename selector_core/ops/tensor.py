@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import geometry
+from ..params import check_rank
 from ..runtime.devices import kind_of
 from ..tensors import DType, Layout, Shape, TensorDesc, ceil_div
 
@@ -20,9 +21,6 @@ class Tensor:
     `pads` gives unused elements around the axes, as one number or (before, after) pair for each; or else
     `pitches` gives each axis's step. `offset` is where the tensor, with its pads, starts. All count elements.
     """
-
-    buffer: Any
-    desc: TensorDesc
 
     def __init__(
         self,
@@ -39,8 +37,7 @@ class Tensor:
         if not (buffer.is_contiguous() if hasattr(buffer, "is_contiguous") else buffer.flags.c_contiguous):
             raise ValueError("buffer has gaps or reordered axes; expected a contiguous array")
         sizes = tuple(geometry.whole_number(size, "a size in shape", 0) for size in shape)
-        if not 3 <= len(sizes) <= 5:
-            raise ValueError(f"shape is {sizes}; expected [batch, channels] and 1 to 3 more axes")
+        check_rank(sizes, "the Tensor")
         dtype = DType.of(buffer.dtype, "buffer")
         order = Layout.planar(len(sizes)) if layout is None else Layout.of(layout)
         offset = geometry.whole_number(offset, "offset", 0, most=math.inf)
@@ -48,22 +45,31 @@ class Tensor:
             padded = TensorDesc.padded(
                 dtype, sizes, order, geometry.pairs(0 if pads is None else pads, len(sizes), "pads")
             )
-            self.desc = replace(padded, offset=padded.offset + offset)
+            desc = replace(padded, offset=padded.offset + offset)
         elif pads is None:
             steps = [geometry.whole_number(pitch, "a pitch", -math.inf, math.inf) for pitch in pitches]
-            self.desc = TensorDesc.with_pitches(dtype, sizes, order, steps, offset)
+            desc = TensorDesc.with_pitches(dtype, sizes, order, steps, offset)
         else:
             raise ValueError("both pads and pitches are given; expected one, as each implies the other")
-        self.buffer = buffer.reshape(-1)
-        if self.desc.span.stop > self.buffer.shape[0]:
-            raise ValueError(f"buffer has {self.buffer.shape[0]} elements; this tensor needs {self.desc.span.stop}")
+        self._buffer, self._desc = buffer.reshape(-1), desc
+        if desc.span.stop > self.buffer.shape[0]:
+            raise ValueError(f"buffer has {self.buffer.shape[0]} elements; this tensor needs {desc.span.stop}")
 
     @classmethod
-    def over(cls, buffer: Any, desc: TensorDesc) -> Tensor:
+    def _over(cls, buffer: Any, desc: TensorDesc) -> Tensor:
         """A tensor on a flat buffer that is known to fit `desc`."""
         tensor = cls.__new__(cls)
-        tensor.buffer, tensor.desc = buffer, desc
+        tensor._buffer, tensor._desc = buffer, desc
         return tensor
+
+    @property
+    def buffer(self) -> Any:
+        """Flat. Neither this nor `desc` can be replaced, as kernels trust them to agree."""
+        return self._buffer
+
+    @property
+    def desc(self) -> TensorDesc:
+        return self._desc
 
     @property
     def shape(self) -> Shape:

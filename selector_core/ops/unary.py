@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import geometry
 from ..geometry import Padding, Sizes
-from ..params import UnaryParams, spatial_axes
+from ..params import UnaryParams, check_rank, spatial_axes
 from ..problems.normalizing import LrnParams, SoftmaxParams
 from ..problems.pool import PadParams, PoolParams
 from ..problems.resize import ResizeParams, Sampling
@@ -110,8 +110,8 @@ def _resizing(x: TensorDesc, size: Any, scale: Any, mode: str, coordinates: str,
             raise ValueError(f"scale is {scale}; expected finite numbers that leave something of {x.space}")
         size = np.multiply(x.space, scales).clip(max=2**62).astype(int).tolist()
     sampling = [Sampling.of(coordinates, *axis, bool(antialias)) for axis in zip(x.space, size, scales, strict=True)]
-    cubic_a = -0.5 if antialias else -0.75
-    return ResizeParams.create(x, size, mode, sampling, cubic_a=cubic_a, excludes_outside=antialias)
+    like_pillow: dict[str, Any] = {"cubic_a": -0.5, "excludes_outside": True} if antialias else {}
+    return ResizeParams.create(x, size, mode, sampling, **like_pillow)
 
 
 def _run(create: Callable[..., UnaryParams], x: Any, options: ImageOptions, **arguments: Any) -> Any:
@@ -139,8 +139,7 @@ class _Settings:
     def _arrangement(self, x: Form) -> Arrangement:
         rank = len(x.logical_shape)
         if self.axis is None:
-            if not 3 <= rank <= 5:
-                raise ValueError(f"x has shape {x.logical_shape}; expected [batch, channels] and 1 to 3 more axes")
+            check_rank(x.logical_shape)
             return Arrangement.of(self.layout, rank)
         axis = one_axis(self.axis, rank)
         if rank > 5 or (x.desc and axis != 1):

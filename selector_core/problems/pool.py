@@ -12,6 +12,8 @@ from ..line import Fields, read_padding, read_sizes, write_padding, write_sizes
 from ..params import UnaryParams, spatial_axes
 from ..tensors import Pads, Shape, TensorDesc, ceil_div
 
+_MOST_IDLE_TAPS = 128  # which meet only padding, but take as long as the others
+
 
 @dataclass(frozen=True)
 class PoolParams(UnaryParams):
@@ -49,6 +51,8 @@ class PoolParams(UnaryParams):
         pads = geometry.resolve_padding(padding, x.space, window, stride, transposed=False)
         if any(max(pair) >= reach for pair, reach in zip(pads, window, strict=True)):
             raise ValueError(f"padding is {pads}; expected less than the window, {window}")
+        if any(taps > 2 * length + _MOST_IDLE_TAPS for taps, length in zip(size, x.space, strict=True)):
+            raise ValueError(f"size is {size}; expected at most {_MOST_IDLE_TAPS} more than twice that of x, {x.space}")
         space = tuple(_count(*axis, bool(ceil_mode)) for axis in zip(x.space, window, stride, pads, strict=True))
         if min(space) < 1:
             raise ValueError(f"the window spans {window}, but x has size {x.space} and padding {pads}; expected a fit")

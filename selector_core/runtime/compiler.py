@@ -28,8 +28,8 @@ class Compiled(NamedTuple):
 def opencl() -> ctypes.CDLL:
     """By name, this is the loader that SYCL has already loaded."""
     library = ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else "libOpenCL.so.1")
-    for creating in library.clCreateContext, library.clCreateProgramWithSource, library.clCreateProgramWithBinary:
-        creating.restype = c_void_p
+    for made in "Context", "ProgramWithSource", "ProgramWithBinary", "Kernel":
+        getattr(library, f"clCreate{made}").restype = c_void_p
     return library
 
 

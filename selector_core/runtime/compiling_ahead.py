@@ -14,35 +14,36 @@ from collections.abc import Iterable
 from . import compiler, program_cache
 from .driver import bundled_driver
 from .interface import BuildError, Device
+from .program import Program
 from .progress import tracked
 
 _PROGRAMS_PER_HELPER, _MOST_HELPERS = 3, 7  # each takes 0.3 s to start, and 100 MB
 
 
-def compile_ahead(device: Device, texts: Iterable[str]) -> None:
-    """Compile those that are not stored yet, starting while `texts` still makes more. Errors wait for their use."""
-    waiting: list[str] = []  # the longest is taken first, so that all end together
+def compile_ahead(device: Device, programs: Iterable[Program]) -> None:
+    """Compile those that are not stored yet, starting while `programs` makes more. Errors wait for their use."""
+    waiting: list[Program] = []  # the longest is taken first, so that all end together
     seen, helpers = set[str](), list[threading.Thread]()
     most_helpers = min(len(os.sched_getaffinity(0)) - 1, _MOST_HELPERS) if device.can_use_helpers else 0
     try:
-        for text in texts:
-            if text not in seen and not program_cache.holds(device.info, text):
-                bisect.insort(waiting, text, key=len)
+        for program in programs:
+            if program.text not in seen and not program_cache.holds(device.info, program.text):
+                bisect.insort(waiting, program, key=lambda each: len(each.text))
                 if len(helpers) < min(len(waiting) // _PROGRAMS_PER_HELPER, most_helpers):
                     helpers.append(threading.Thread(target=_help, args=(device, waiting)))
                     helpers[-1].start()
-            seen.add(text)
+            seen.add(program.text)
         for left in tracked(range(len(waiting), 0, -1), "Compiling") if len(waiting) > 1 else ():
             if len(waiting) == left:  # or else a helper took this step
                 with contextlib.suppress(BuildError, IndexError):
-                    device.compile(waiting.pop())
+                    device.build(waiting.pop())
     finally:
         waiting.clear()
         for helper in helpers:
             helper.join()
 
 
-def _help(device: Device, waiting: list[str]) -> None:
+def _help(device: Device, waiting: list[Program]) -> None:
     """If the process fails, its program is compiled when it is used."""
     command = [sys.executable, "-I", "-S", compiler.__file__, device.info.name, device.info.driver]
     driver, pipe = bundled_driver(), subprocess.PIPE
@@ -53,7 +54,7 @@ def _help(device: Device, waiting: list[str]) -> None:
     ):
         assert process.stdin
         assert process.stdout
-        while text := waiting.pop():
+        while text := waiting.pop().text:
             pickle.dump(text, process.stdin)
             process.stdin.flush()
             if binary := pickle.load(process.stdout):

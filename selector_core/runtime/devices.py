@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..registry import installed
+from .forking import check_not_forked
 from .host_arrays import NUMPY, TORCH
 from .interface import ArrayKind, Device, NoDeviceError
 
@@ -30,6 +31,7 @@ def default_device() -> Device:
 
 
 def find_device(device: object = None) -> Device:
+    check_not_forked()
     if device is None:
         return default_device()
     if isinstance(device, Device):

@@ -42,15 +42,10 @@ class DpctlDevice(Device):
     def wait(self) -> None:
         self._launch_queue.wait()
 
-    def compile(self, text: str) -> Any:
-        return _compile(self.queue.sycl_context, self.queue.sycl_device, text)
-
     def build(self, program: Program) -> Launcher:
-        compiled = self.compile(program.text)
-        # dpctl hands out a null kernel for an unknown name, which crashes the process when launched.
-        if not compiled.has_sycl_kernel(program.entry):
+        function = _compile(self.queue.sycl_context, self.queue.sycl_device, program.text, program.entry)
+        if function is None:
             raise program.missing_entry()
-        function = compiled.get_sycl_kernel(program.entry)
         names, values, takes_pointers = program.buffers, program.values, not self.shares_host_memory
         program.check_parameters(function.num_args, self.shares_host_memory)
         # SYCL lists the axes in the opposite order to OpenCL.
@@ -104,19 +99,23 @@ def open_device(device: object) -> DpctlDevice | None:
 
 
 @functools.lru_cache(maxsize=CACHED_PROGRAMS)
-def _compile(context: dpctl.SyclContext, device: dpctl.SyclDevice, text: str) -> Any:
+def _compile(context: dpctl.SyclContext, device: dpctl.SyclDevice, text: str, entry: str) -> Any:
+    """The kernel, or None if the program has no such function."""
     info = _describe(device)
     if sycl_binaries.can_load():
-        if (stored := program_cache.read(info, text)) and (program := sycl_binaries.load(context, device, stored)):
-            return program
+        stored = program_cache.read(info, text)
+        if stored and (function := sycl_binaries.load(context, device, stored, entry)):
+            return function
         binary = compile_text(info.name, info.driver, text).binary
-        if binary and (program := sycl_binaries.load(context, device, binary)):
+        if binary and (function := sycl_binaries.load(context, device, binary, entry)):
             program_cache.store(info, text, binary)
-            return program
+            return function
     try:
-        return dpctl.program.create_program_from_source(dpctl.SyclQueue(context, device), text)
+        compiled = dpctl.program.create_program_from_source(dpctl.SyclQueue(context, device), text)
     except dpctl.program.SyclProgramCompilationError:
         raise BuildError.from_log(compile_text(info.name, info.driver, text).log) from None
+    # dpctl hands out a null kernel for an unknown name, which crashes the process when launched.
+    return compiled.get_sycl_kernel(entry) if compiled.has_sycl_kernel(entry) else None
 
 
 def _describe(device: dpctl.SyclDevice) -> DeviceInfo:

@@ -15,6 +15,7 @@ from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from ..params import Params
 from ..tensors import Shape
+from . import forking
 from .host_memory import allocate_host, host_bytes
 from .workspace import LARGEST_SHARED_BYTES, Workspace
 
@@ -64,14 +65,11 @@ class Device(ABC):
         self.info = info
         self.shares_host_memory = shares_host_memory
         self.workspace = Workspace(LARGEST_SHARED_BYTES)
-
-    @abstractmethod
-    def compile(self, text: str) -> Any:
-        """The device library's program, which is kept for the next call; or raise BuildError."""
+        forking.note_device()
 
     @abstractmethod
     def build(self, program: Program) -> Launcher:
-        """Compile a program and check its function, or raise BuildError."""
+        """Compile a program, or raise BuildError. Doing so again for the same text is quick."""
 
     @abstractmethod
     def allocate_own(self, nbytes: int) -> Buffer:
@@ -97,9 +95,11 @@ class Device(ABC):
         try:
             for start in starts:
                 event = start()
-        finally:  # also after Ctrl-C, as the buffers may be freed next
             if event is not None and not self.is_asynchronous:
                 event.wait()
+        except BaseException:  # such as Ctrl-C, after which the buffers may be freed
+            self.wait()
+            raise
 
     def allocate(self, nbytes: int) -> Buffer:
         """Memory aligned for any vector."""

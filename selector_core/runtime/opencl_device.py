@@ -58,11 +58,8 @@ class OpenclDevice(Device):
     def wait(self) -> None:
         self.queue.finish()
 
-    def compile(self, text: str) -> cl.Program:
-        return _compile(self.context, self.queue.device, text)
-
     def build(self, program: Program) -> Launcher:
-        compiled = self.compile(program.text)
+        compiled = _compile(self.context, self.queue.device, program.text)
         if program.entry not in compiled.kernel_names.split(";"):
             raise program.missing_entry()
         function = cl.Kernel(compiled, program.entry)

@@ -19,7 +19,7 @@ from ..device_info import DeviceInfo
 from ..plan import Argument, Constant, Launch, Operand, Pointer, Source, c_literal, read_source
 from .interface import BuildError
 
-CACHED_PROGRAMS = 512  # by each runtime
+CACHED_PROGRAMS = 128  # in memory, by each runtime. One takes up to 7 MB.
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+"([\w.]+)".*$')
 _AXES_BY_RANK = ["", "f", "bf", "bfx", "bfyx", "bfzyx"]
 

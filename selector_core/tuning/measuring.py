@@ -18,6 +18,7 @@ from ..runtime.executable import Executable
 from ..testing.fenced_memory import filled_bytes, values_in
 
 _ROUND_SECONDS = 0.02
+_CHECKING_BYTES = 48  # for each element, in the reference's float64 arrays
 _COLD_BYTES, _MOST_COPIES = 128 << 20, 128  # of packed weights, used in turn so that the caches hold none
 # A launch cannot be interrupted, and a last resort could take minutes over more than this.
 _LAST_RESORT_OPERATIONS = 10**9
@@ -36,6 +37,9 @@ class Bench:
     def __init__(self, params: Params, device: Device, cold_weights: bool = False) -> None:
         self._params, self._device, self._cold_weights = params, device, cold_weights
         device.check_fits(params)
+        nbytes = _CHECKING_BYTES * sum(tensor.size for tensor in params.tensors.values())
+        if nbytes > (limit := device.info.max_allocation_bytes):
+            raise ValueError(f"checking the results of {params} takes about {nbytes} bytes; expected at most {limit}")
         operation = installed().operation(params.operation)
         kind = operation.data_kinds(params)[0]
         data = operation.data(params, kind)

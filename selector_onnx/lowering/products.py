@@ -17,7 +17,6 @@ from .arithmetic import combine
 from .quantizing import dequantized
 from .windows import halves, in_pairs, pad_before, window_padding
 
-_MOST_INTEGER_TERMS = 2**31 // 255**2  # whose sum surely fits in int32
 _INT32 = np.dtype(np.int32)
 
 
@@ -34,11 +33,11 @@ def _convolution(
     x, w = given["input"], given["weights"]
     require(3 <= w.ndim <= 5 and x.size and w.size and x.dtype in (FLOATS if scales is None else BYTES))
     dtype, axes = dtype or x.dtype, axes or Axes(tuple(range(x.ndim)))
-    x_form, w_form = (ks.TensorDesc.dense(ks.DType.F32, shape) for shape in (axes.pick(x.shape, 1), w.shape))
+    x_form, w_form = (ks.TensorDesc.dense(ks.DType.U8, shape) for shape in (axes.pick(x.shape, 1), w.shape))
     params = ks.ConvParams.create(x_form, w_form, **geometry)
     if "bias" in given and given["bias"].shape != (params.output.features,):
         raise ValueError(f"the bias has shape {given['bias'].shape}; expected {(params.output.features,)}")
-    fits_int32 = params.group_inputs * params.taps <= _MOST_INTEGER_TERMS
+    fits_int32 = not params.limited_parameters
     require(scales is None or fits_int32)
     if scales is None and trace.fuses and fits_int32 and (integers := _integer_operands(x, w, params)):
         given["input"], given["weights"], scales = integers
