@@ -83,11 +83,13 @@ def read_tensor(text: str, like: TensorDesc | None = None) -> TensorDesc:
             layout = Layout.of(part)
     if shape is None:
         raise ValueError("expected a shape, such as 1x3x224x224")
-    if pitches is None and like and layout is like.layout is Layout.STRIDED:
-        return replace(like.packed(dtype, shape), offset=offset)
+    if pitches is None and like and layout is like.layout:
+        if like.rank != len(shape):
+            layout = None
+        elif layout is Layout.STRIDED:
+            return replace(like.packed(dtype, shape), offset=offset)
     if pitches is None:
-        keeps_layout = like is None or layout is not like.layout or like.rank == len(shape)
-        return replace(TensorDesc.dense(dtype, shape, layout if keeps_layout else None), offset=offset)
+        return replace(TensorDesc.dense(dtype, shape, layout), offset=offset)
     return TensorDesc.with_pitches(dtype, shape, layout or Layout.planar(len(shape)), pitches, offset)
 
 

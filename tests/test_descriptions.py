@@ -53,6 +53,8 @@ def test_a_line_may_be_typed_loosely():
         ("conv x=1x1x4 w=1x1x1 strid=2", "no field 'strid'"),
         ("conv x=1x1x4 w=1x1x1 x=1x1x5", "gives 'x' twice"),
         ("conv x=1x1x4:f8 w=1x1x1", "has type f8"),
+        ("softmax x=4x3x2:strided:p1,12,4 out=4x3", "out has shape"),
+        ("elementwise a=4 formula=pow(a)", "pow of one value"),
         ("conv x=1x2x4:p4,2,1 w=1x2x1", "do not fit layout bfyx"),
     ],
 )

@@ -124,6 +124,12 @@ def test_an_edited_program_makes_its_entry_stale(registry):
     assert chosen() != "one_tap"
 
 
+def test_a_time_beyond_any_float_is_damage(tuning_file):
+    remember("reference", seconds=10**400)
+    with pytest.raises(ValueError, match="no valid 'seconds'"):
+        store.read(tuning_file)
+
+
 @pytest.mark.parametrize("content", ["", '{"format": 1, "entr', "[]", '{"format": 1, "entries": [{"problem": 3}]}'])
 def test_a_damaged_file_warns_once_and_is_kept_aside(tuning_file, content):
     tuning_file.write_text(content)

@@ -151,7 +151,7 @@ class _Reader:
     def _add(self, function: str | Activation, *operands: Operand) -> str:
         if len(self._terms) == MOST_TERMS:
             raise ValueError(f"the formula is too long; expected at most {MOST_TERMS} operations")
-        if function == Activation("prelu"):
-            raise ValueError("the formula has prelu of one value; expected prelu(value, slopes)")
+        if isinstance(function, Activation) and function.name in _OF_TWO:
+            raise ValueError(f"the formula has {function.name} of one value; expected {function.name}(a, b)")
         self._terms.append(Term(function, operands))
         return f"t{len(self._terms) - 1}"

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import json
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -145,11 +146,16 @@ def _warn_once(path: Path, message: str) -> None:
 
 
 def _entry(fields: Any, where: str) -> Entry:
-    types = {field.name: str for field in dataclasses.fields(Entry)} | {
-        "variant": dict,
-        "seconds": (int, float),
-    }
-    for name, expected in types.items():
-        if not isinstance(fields, dict) or not isinstance(fields.get(name), expected):  # type: ignore[arg-type]
+    names = [field.name for field in dataclasses.fields(Entry)]
+    for name in names:
+        if not (isinstance(fields, dict) and _is_valid(name, fields.get(name))):
             raise ValueError(f"{where} has no valid {name!r}")
-    return Entry(**{name: fields[name] for name in types})
+    return Entry(**{name: fields[name] for name in names})
+
+
+def _is_valid(name: str, value: Any) -> bool:
+    if name == "variant":
+        return isinstance(value, dict) and all(isinstance(each, int) for each in value.values())
+    if name == "seconds":
+        return isinstance(value, int | float) and 0 <= value <= sys.float_info.max
+    return isinstance(value, str)
