@@ -14,7 +14,7 @@ test: .venv/test.installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-# The random tests at length: over 10,000 problems, in about half an hour.
+# The random tests at length: over 10,000 problems, in about 20 minutes on two cores.
 campaign: .venv/test.installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal --campaign tests/test_properties.py tests/test_parsers.py
 

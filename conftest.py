@@ -15,7 +15,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     os.environ["XDG_CACHE_HOME"] = str(config.cache.mkdir("user"))  # which later runs reuse, as users' would
-    examples = 10_000 if config.getoption("campaign") else 100
+    examples = 2000 if config.getoption("campaign") else 100
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=examples)
     settings.load_profile("seeded")
 

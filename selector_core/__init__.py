@@ -11,13 +11,15 @@ from .kernel import LAST_RESORT, Kernel, Variant
 from .key import DeviceFeature, Feature, ParamsKey
 from .line import Fields, write_line, write_tensor
 from .ops.arithmetic import DEQUANTIZE, QUANTIZE, concat, dequantize, elementwise, matmul, quantize
+from .ops.arrays import array_like, describe, device_for, to_numpy
 from .ops.batch_norm import BatchNormResult, conv_bn_scale, fold_batch_norm
 from .ops.conv import Conv, ConvTranspose, conv, conv_transpose, local_conv
 from .ops.operands import signature
-from .ops.pipeline import Pipeline, Step, tune_pipelines
+from .ops.pipeline import Pipeline, tune_pipelines
 from .ops.quantization import Quantization
 from .ops.reorder import reorder
-from .ops.run import array_like, describe, device_for, parse, run, to_numpy
+from .ops.run import parse, run
+from .ops.steps import Step
 from .ops.tensor import Tensor
 from .ops.unary import average_pool, lrn, max_pool, pad, resize, softmax
 from .params import Params, ReorderParams, UnaryParams

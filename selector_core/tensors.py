@@ -269,7 +269,7 @@ class TensorDesc:
         ]
         return math.gcd(BUFFER_ALIGNMENT, math.gcd(self.offset, *steps) * self.dtype.size)
 
-    @property
+    @functools.cached_property
     def span(self) -> range:
         """The buffer positions from the lowest element to the highest, with the features' alignment."""
         if self.size == 0:
@@ -315,6 +315,13 @@ class TensorDesc:
         pitches = [-pitch if axis in axes else pitch for axis, pitch in enumerate(self.pitches)]
         offset = self.offset + sum((self.shape[axis] - 1) * self.pitches[axis] for axis in axes)
         return TensorDesc.strided(self.dtype, self.shape, pitches, offset)
+
+    def view_of(self, flat: np.ndarray) -> np.ndarray:
+        """Its elements in a buffer that is known to hold them. In a blocked layout the features are two axes."""
+        shape, pitches, block = list(self.shape), list(self.pitches), self.layout.feature_block
+        if block > 1:
+            shape[1:2], pitches[2:2] = [ceil_div(self.features, block), block], [1]
+        return np.lib.stride_tricks.as_strided(flat[self.offset :], shape, [pitch * flat.itemsize for pitch in pitches])
 
     def positions(self) -> np.ndarray:
         """Each element's position in the buffer, as an array of this shape."""

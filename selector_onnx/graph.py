@@ -135,8 +135,9 @@ def one_line(error: BaseException) -> str:
 
 def frozen(value: Any) -> Any:
     """Read-only, so that every plan can share it."""
-    if isinstance(value, np.ndarray):
-        value.flags.writeable = False
+    array = value
+    while isinstance(array, np.ndarray):
+        array.flags.writeable, array = False, array.base
     return value
 
 

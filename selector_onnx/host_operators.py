@@ -29,15 +29,15 @@ class NonMaxSuppression(OpRun):  # type: ignore[misc]
         least_score: Any = None,
         center_point_box: int = 0,
     ) -> tuple[np.ndarray]:
-        given = (most, 0), (overlap_limit, 0), (least_score, -np.inf)
+        given = (most, 0), (overlap_limit, 0), (least_score, None)
         most, overlap_limit, least_score = (v.flat[0] if v is not None and v.size else usual for v, usual in given)
         first, second = boxes[..., :2], boxes[..., 2:]
         if center_point_box:
             first, second = first - second / 2, first + second / 2
         corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
-        kept = []
+        kept, is_candidate = [], np.ones(scores.shape, bool) if least_score is None else scores > least_score
         for image, label in np.ndindex(scores.shape[:2]):
-            [candidates] = np.nonzero(scores[image, label] > least_score)
+            [candidates] = np.nonzero(is_candidate[image, label])
             ranked = candidates[np.argsort(-scores[image, label, candidates], kind="stable")]
             survivors = _survivors(corners[image], ranked, overlap_limit)
             kept += [(image, label, box) for _, box in zip(range(most), survivors, strict=False)]

@@ -86,7 +86,7 @@ class Model:
         results, (stage, *later) = self._run(inputs, None)
         is_one_kind = signature and len({*map(type, inputs.values())}) == 1
         if is_one_kind and not later and (pipeline := stage.pipeline_for(results.keys())):
-            self._whole[signature] = pipeline
+            self._whole = dict([*list(self._whole.items())[1 - _KEPT_SHAPES :], (signature, pipeline)])
         return results
 
     def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
@@ -150,4 +150,4 @@ def _handed_back(value: Any, is_new: bool, like: Any) -> Any:
         return copy.deepcopy(value)
     if not is_new:
         value = np.array(on_host(value), order="C")
-    return value if like is None else ks.array_like(value, like)
+    return on_host(value) if like is None else ks.array_like(value, like)

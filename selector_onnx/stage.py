@@ -73,8 +73,9 @@ class Stage:
         if fuses:
             fuse(outputs.values())
         placement = Placement(outputs, lambda name: ks.describe(given[name], device))
-        self._step_nodes, self._inputs = placement.nodes, placement.inputs
-        self.pipeline = ks.Pipeline(placement.steps, placement.inputs, placement.outputs, device) if outputs else None
+        self._step_nodes = placement.nodes
+        self._inputs = {name: placement.inputs[name] for name in given if name in placement.inputs}
+        self.pipeline = ks.Pipeline(placement.steps, self._inputs, placement.outputs, device) if outputs else None
         self._forms, self._assumed = self._forms_of(given), self._trace.assumed
         del self._trace, self._values  # they hold this call's arrays
 

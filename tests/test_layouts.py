@@ -63,6 +63,13 @@ def test_tensors_over_the_users_buffers_leave_their_pads_alone():
     assert (target == 7).sum() == target.size - 2 * 20 * 4 * 9
 
 
+def test_a_tensor_whose_buffer_has_shrunk_is_refused():
+    tensor = ks.Tensor(np.ones(64, np.float32), (1, 2, 32))
+    tensor.buffer.dtype = np.float64
+    with pytest.raises(ValueError, match="buffer has 32 elements"):
+        ks.elementwise("a", tensor)
+
+
 def test_a_tensor_with_pitches():
     np.testing.assert_array_equal(ks.Tensor(X, (2, 20, 6, 4), pitches=(1320, 66, 11, 1), offset=3), X[..., 3:7])
 

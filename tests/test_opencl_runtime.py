@@ -115,6 +115,17 @@ def test_an_array_of_another_context_goes_through_the_host(queue, layer):
     assert_close(foreign.get(), Y)
 
 
+def test_an_array_larger_than_its_buffer_is_refused(queue, layer):
+    layer(cl.array.to_device(queue, X))
+    with pytest.raises(ValueError, match="outside its buffer of 16 bytes"):
+        layer(cl.array.Array(queue, X.shape, X.dtype, data=cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 16)))
+
+
+def test_arrays_may_be_dropped_while_their_launches_wait(queue, layer):
+    results = [layer(cl.array.to_device(queue, X * factor)) for factor in range(8)]
+    assert_close(np.stack([y.get() for y in results]), np.multiply.outer(range(8), Y))
+
+
 def test_an_array_without_a_queue_is_refused(queue, layer):
     with pytest.raises(ValueError, match="has no queue"):
         layer(cl.array.to_device(queue, X).with_queue(None))

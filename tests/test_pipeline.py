@@ -1,6 +1,7 @@
 """Pipelines, apart from ONNX."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,6 +46,41 @@ def test_steps_that_do_not_fit_together(buffers, message):
 def test_a_step_may_not_reach_outside_the_callers_array():
     with pytest.raises(ValueError, match="lies outside 'x'"):
         ks.Pipeline(chain(*"xy"), {"x": ks.TensorDesc.dense(ks.DType.F32, (4, 8))}, {"y": X})
+
+
+def test_what_would_give_garbage_is_refused():
+    with pytest.raises(ValueError, match="over its own a"):
+        ks.Step(replace(DOUBLE, output=replace(X, offset=64)), {"a": "t", "output": "t"})
+    with pytest.raises(ValueError, match="not all of it"):
+        ks.Pipeline(chain(*"xy"), {"x": X}, {"y": X.packed(shape=(8, 1024))})
+    with pytest.raises(ValueError, match="is f32, but 'x' is i32"):
+        ks.Pipeline(chain(*"xy"), {"x": X.packed(ks.DType.I32)}, {"y": X})
+
+
+def convolution(line, weights):
+    params = ks.parse(line)
+    step = ks.Step(params, {"input": "x", "output": "y"}, {"weights": weights})
+    return ks.Pipeline([step], {"x": params.input}, {"y": params.output})
+
+
+@pytest.mark.parametrize(
+    ("line", "weights", "message"),
+    [
+        ("conv x=1x4x8x8 w=4x4x3x3", normal(3, 3, 4, 4), r"has shape \(3, 3, 4, 4\)"),
+        ("conv x=1x1x2:u8 w=1x1x1:i8", np.array([200]), "values that int8 cannot hold"),
+        ("conv x=1x70000x1:u8 w=1x70000x1:i8", np.full(70000, 127), "overflow int32"),
+    ],
+)
+def test_weights_that_do_not_fit(line, weights, message):
+    with pytest.raises(ValueError, match=message):
+        convolution(line, weights)
+
+
+def test_a_read_only_view_of_weights_that_change_is_copied():
+    weights, x, line = np.ones((8, 8, 1), np.float32), np.ones((1, 8, 9), np.float32), "conv x=1x8x9 w=8x8x1"
+    first = convolution(line, view := np.broadcast_to(weights, weights.shape))
+    weights *= 2
+    assert [each({"x": x})["y"].max() for each in (first, convolution(line, view))] == [8, 16]
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 4), st.integers(1, 999)), max_size=12))

@@ -40,6 +40,8 @@ def any_axis(axis: Any) -> int:
 
 def one_axis(axis: int, rank: int) -> int:
     """Counted from the front."""
+    if not rank:
+        raise ValueError(f"axis is {axis}, but the array is a single number; expected one with axes")
     return whole_number(axis, "axis", -rank, rank - 1) % rank
 
 

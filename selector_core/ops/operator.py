@@ -17,7 +17,7 @@ from ..tuning.tuner import TuningResult, tune
 from . import operands
 from .arrangement import Form
 from .kept import keep
-from .prepared_call import PreparedCall, Run, needed_no_converting
+from .prepared_call import PreparedCall, Run, needed_no_converting, remember
 from .preparing import prepare
 
 _KEPT_SHAPES = 256
@@ -89,7 +89,7 @@ class Operator:
             operands.write_back(placed["output"], out)
             return results | {"output": out}
         if signature and not limited and needed_no_converting(inputs, placed, made, results):
-            self._direct[signature] = prepared
+            remember(self._direct, signature, prepared)
         return results
 
     def explain(self, inputs: Mapping[str, Any], out: Any = None) -> Report:

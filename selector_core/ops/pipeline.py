@@ -5,12 +5,10 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..params import Params
 from ..report import Report, UnsupportedError
 from ..runtime import Buffer, Device
 from ..runtime.devices import find_device
@@ -21,38 +19,14 @@ from ..selection import Options
 from ..tensors import TensorDesc
 from ..tuning.tuner import TuningResult, checked_budget, tune
 from . import operands
-from .arena import Lifetime, share_out
+from .arena import share_out
 from .arrangement import check_form, result_form
 from .kept import Kept, keep
-from .prepared_call import PreparedCall, needed_no_converting
+from .prepared_call import PreparedCall, needed_no_converting, remember
 from .preparing import prepare_all
+from .steps import Step, inner_lifetimes
 
 _CACHED_WEIGHTS = 16  # times a core's own cache: about what stays in the shared one from call to call
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """A problem, each of whose tensors is either in a named buffer or a constant, in the plain order."""
-
-    params: Params
-    buffers: Mapping[str, str]
-    constants: Mapping[str, np.ndarray] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        tensors, given = self.params.tensors, [*self.buffers, *self.constants]
-        if sorted(given) != sorted(tensors) or self.constants.keys() & self.params.outputs.keys():
-            raise ValueError(f"a step has buffers and constants for {sorted(given)}; {self.params} has {list(tensors)}")
-        for name, array in self.constants.items():
-            if array.size != (tensor := tensors[name]).size or tensor.offset or not tensor.is_contiguous_from(0):
-                raise ValueError(f"the constant {name} has shape {array.shape}; {self.params} expects {tensor}")
-        if {self.buffers[name] for name in self.params.outputs} & {self.buffers.get(n) for n in self.params.inputs}:
-            self._check_apart()
-
-    def _check_apart(self) -> None:
-        """Tensors may share a buffer, as the parts of a concatenation do, but not their first element."""
-        places = [(self.buffers[name], t.offset) for name, t in self.params.tensors.items() if name in self.buffers]
-        if any(places.count((self.buffers[name], t.offset)) > 1 for name, t in self.params.outputs.items()):
-            raise ValueError(f"{self.params} would write over its own input")
 
 
 class _Prepared(NamedTuple):
@@ -65,7 +39,7 @@ class _Prepared(NamedTuple):
 class Pipeline:
     """`inputs` and `outputs` describe the buffers that are the caller's arrays. The others last for a call.
 
-    Constants are copied unless they are read-only. Pipelines that have the same read-only weights pack them once.
+    Constants are copied, but for read-only ones, which must never change. Pipelines that share those pack them once.
     """
 
     def __init__(
@@ -79,7 +53,7 @@ class Pipeline:
         self.device: Device = find_device(device)
         self.reports: list[Report] = []
         self._prepared: list[_Prepared] = []
-        lifetimes = self._lifetimes()
+        lifetimes = inner_lifetimes(self.steps, self.inputs, self.outputs)
         constant_bytes = sum(array.nbytes for step in self.steps for array in step.constants.values())
         is_cold = self.device.info.is_cpu and constant_bytes > _CACHED_WEIGHTS * self.device.info.cache_bytes
         problems = [
@@ -94,7 +68,7 @@ class Pipeline:
             report, executable = compiled[params, options]
             if executable is None:
                 raise UnsupportedError(report)
-            constants = {name: a.copy() if a.flags.writeable else a for name, a in step.constants.items()}
+            constants = {name: a if _is_read_only(a) else a.copy() for name, a in step.constants.items()}
             self.reports.append(report)
             self._prepared.append(_Prepared(step, options, executable, keep(step.params, executable, constants)))
         scratch_bytes = max(each.executable.workspace_bytes for each in self._prepared)
@@ -118,32 +92,8 @@ class Pipeline:
         made = call({name: each.array for name, each in placed.items()}, run)
         results = call.handed_back(made, placed, arrays)
         if signature and len(arrays) == len(placed) and needed_no_converting(arrays, placed, made, results):
-            self._direct[signature] = call
+            remember(self._direct, signature, call)
         return results
-
-    def _lifetimes(self) -> dict[str, Lifetime]:
-        ends, lifetimes, written = self.inputs | self.outputs, dict[str, Lifetime](), set(self.inputs)
-        if not (self.inputs and self.steps):
-            raise ValueError("a pipeline needs an input and a step")
-        for index, step in enumerate(self.steps):
-            for name, buffer in step.buffers.items():
-                tensor, is_output = step.params.tensors[name], name in step.params.outputs
-                nbytes = tensor.span.stop * tensor.dtype.size
-                if (buffer in self.inputs) if is_output else (buffer not in written):
-                    raise ValueError(
-                        f"step {index} {'writes to the input' if is_output else 'reads the unset'} {buffer!r}"
-                    )
-                if tensor.span.start < 0 or (
-                    buffer in ends and nbytes > ends[buffer].span.stop * ends[buffer].dtype.size
-                ):
-                    raise ValueError(f"the {name} of step {index} lies outside {buffer!r}")
-                if buffer not in ends:
-                    first, _, largest = lifetimes.get(buffer, (index, index, 0))
-                    lifetimes[buffer] = Lifetime(first, index, max(largest, nbytes))
-            written |= {step.buffers[name] for name in step.params.outputs}
-        if unset := self.outputs.keys() - written:
-            raise ValueError(f"no step writes the output {min(unset)!r}")
-        return lifetimes
 
     def _prepare_call(self, placed: Mapping[str, operands.Placed]) -> PreparedCall:
         for name, tensor in self.inputs.items():
@@ -178,6 +128,13 @@ class Pipeline:
                 loose.append((index, own, ends))
             starts.append([] if ends else executable.bind(own))
         return starts, loose
+
+
+def _is_read_only(array: Any) -> bool:
+    """Also through whatever it is a view of."""
+    while isinstance(array, np.ndarray) and not array.flags.writeable:
+        array = array.base
+    return array is None or isinstance(array, bytes)
 
 
 def tune_pipelines(pipelines: Sequence[Pipeline], budget: float) -> Iterator[TuningResult]:

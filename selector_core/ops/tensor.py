@@ -12,11 +12,11 @@ import numpy as np
 from .. import geometry
 from ..params import check_rank
 from ..runtime.devices import kind_of
-from ..tensors import DType, Layout, Shape, TensorDesc, ceil_div
+from ..tensors import DType, Layout, Shape, TensorDesc
 
 
 class Tensor:
-    """[batch, channels, *space] in a NumPy, dpnp or torch buffer, which is used without a copy.
+    """[batch, channels, *space] in a NumPy, dpnp, pyopencl or torch buffer, which is used without a copy.
 
     `pads` gives unused elements around the axes, as one number or (before, after) pair for each; or else
     `pitches` gives each axis's step. `offset` is where the tensor, with its pads, starts. All count elements.
@@ -33,7 +33,7 @@ class Tensor:
         offset: int = 0,
     ) -> None:
         if kind_of(buffer) is None:
-            raise TypeError(f"buffer is a {type(buffer).__name__}; expected a NumPy, dpnp or torch array")
+            raise TypeError(f"buffer is a {type(buffer).__name__}; expected a NumPy, dpnp, pyopencl or torch array")
         if not (buffer.is_contiguous() if hasattr(buffer, "is_contiguous") else buffer.flags.c_contiguous):
             raise ValueError("buffer has gaps or reordered axes; expected a contiguous array")
         sizes = tuple(geometry.whole_number(size, "a size in shape", 0) for size in shape)
@@ -52,8 +52,7 @@ class Tensor:
         else:
             raise ValueError("both pads and pitches are given; expected one, as each implies the other")
         self._buffer, self._desc = buffer.reshape(-1), desc
-        if desc.span.stop > self.buffer.shape[0]:
-            raise ValueError(f"buffer has {self.buffer.shape[0]} elements; this tensor needs {desc.span.stop}")
+        self.buffer  # noqa: B018 - checks its length
 
     @classmethod
     def _over(cls, buffer: Any, desc: TensorDesc) -> Tensor:
@@ -64,7 +63,11 @@ class Tensor:
 
     @property
     def buffer(self) -> Any:
-        """Flat. Neither this nor `desc` can be replaced, as kernels trust them to agree."""
+        """Flat. Kernels trust its length, which an array's owner can change, so that is checked each time."""
+        if len(shape := self._buffer.shape) != 1 or shape[0] < self._desc.span.stop:
+            raise ValueError(
+                f"buffer has {'x'.join(map(str, shape))} elements; this tensor needs {self._desc.span.stop}"
+            )
         return self._buffer
 
     @property
@@ -92,12 +95,6 @@ class Tensor:
             raise ValueError("a Tensor cannot become a plain array without a copy")
         kind, desc = kind_of(self.buffer), self.desc
         assert kind is not None
-        flat, block = kind.to_numpy(self.buffer), desc.layout.feature_block
-        blocks = ceil_div(desc.features, block)
-        pitches = [*desc.pitches[:2], 1, *desc.pitches[2:]]
-        blocked = np.lib.stride_tricks.as_strided(
-            flat[desc.offset :],
-            (desc.batch, blocks, block, *desc.space),
-            [pitch * flat.itemsize for pitch in pitches],
-        )
-        return np.array(blocked.reshape(desc.batch, blocks * block, *desc.space)[:, : desc.features], dtype, order="C")
+        view = desc.view_of(kind.to_numpy(self.buffer))
+        features = math.prod(view.shape[1 : -len(desc.space)])
+        return np.array(view.reshape(desc.batch, features, *desc.space)[:, : desc.features], dtype, order="C")

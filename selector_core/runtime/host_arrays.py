@@ -54,7 +54,10 @@ class _Torch(ArrayKind):
         return sys.modules["torch"].from_numpy(values)
 
     def assign(self, array: Any, values: np.ndarray) -> None:
-        self.to_numpy(array)[...] = values  # NumPy skips a copy of memory onto itself
+        if array.is_neg():  # NumPy has only a copy of it
+            array.detach().copy_(self.from_numpy(values, array))
+        else:
+            self.to_numpy(array)[...] = values  # NumPy skips a copy of memory onto itself
 
     def copy(self, array: Any) -> Any:
         return array.clone()

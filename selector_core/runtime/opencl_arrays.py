@@ -47,13 +47,19 @@ class _Opencl(ArrayKind):
         return device_on(array.queue)
 
     def is_usable_on(self, array: Array, device: Device) -> bool:
+        span, nbytes = _span(array), getattr(array.base_data, "size", 0)
+        if span and not -span.start <= array.offset <= nbytes - span.stop:
+            raise ValueError(f"a pyopencl array of shape {array.shape} reaches outside its buffer of {nbytes} bytes")
         if not isinstance(device, OpenclDevice) or device.shares_host_memory or array.context != device.context:
             return False
         return array.dtype.isnative and not any(step % array.dtype.itemsize for step in (array.offset, *array.strides))
 
     def signature(self, array: Array) -> Hashable:
-        start = array.offset + getattr(array.base_data, "svm_ptr", 0)  # a buffer starts aligned
-        return array.queue, array.shape, array.strides, array.dtype, start % BUFFER_ALIGNMENT
+        memory = array.base_data
+        if array.queue is None or memory is None:
+            return None
+        skew = getattr(memory, "svm_ptr", 0) % BUFFER_ALIGNMENT  # a buffer starts aligned
+        return array.queue, array.shape, array.strides, array.dtype, array.offset, memory.size, skew
 
     def address(self, array: Array) -> int:
         """Buffers have no addresses, so each is given a range of its own."""

@@ -27,11 +27,12 @@ def folder() -> Path:
 
 
 def holds(device: DeviceInfo, text: str) -> bool:
-    return os.path.exists(_path(device, text))
+    return os.path.isfile(_path(device, text))
 
 
 def read(device: DeviceInfo, text: str) -> bytes | None:
-    path = _path(device, text)
+    if not os.path.isfile(path := _path(device, text)):
+        return None
     with contextlib.suppress(OSError), path.open("rb") as file:
         checksum, binary = file.read(_CHECKSUM_BYTES), file.read()
         if _is_private(os.fstat(file.fileno())) and checksum == _checksum(path, binary):
@@ -47,15 +48,15 @@ def store(device: DeviceInfo, text: str, binary: bytes) -> None:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:  # which only its owner can read
             draft.write(_checksum(path, binary) + binary)
-        os.replace(draft.name, path)
         trim(MOST_BYTES)
+        os.replace(draft.name, path)
 
 
 def files() -> dict[str, os.stat_result]:
     """With the drafts of writers that were killed, which so get trimmed too."""
     found = {}
-    with contextlib.suppress(FileNotFoundError), os.scandir(folder()) as entries:
-        for entry in entries:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder()) as entries:
+        for entry in filter(os.DirEntry.is_file, entries):
             with contextlib.suppress(FileNotFoundError):
                 found[entry.path] = entry.stat()
     return found

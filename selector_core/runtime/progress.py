@@ -14,4 +14,4 @@ def tracked(items: Iterable[T], description: str) -> Iterable[T]:
 
     console = Console(stderr=True)
     is_shown = console.is_terminal or console.is_jupyter
-    return track(items, description, console=console, transient=True, disable=not is_shown)
+    return track(items, description, console=console, transient=True) if is_shown else items

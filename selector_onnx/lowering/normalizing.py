@@ -12,6 +12,7 @@ import selector_core as ks
 
 from ..layers import Axes, Value
 from ..tracing import Trace, along, from_front, number, require
+from .arithmetic import cast
 from .resampling import image_axes, reduced
 
 
@@ -35,7 +36,8 @@ def layer_norm(
     stash_type: int = 1,
 ) -> list[Value]:
     axes = range(from_front(axis, x.ndim), x.ndim)
-    return _standardized(trace, x, axes, scale, bias or number(0), epsilon)
+    result, *statistics = _standardized(trace, x, axes, scale, bias or number(0), epsilon)
+    return [result, *(cast(trace, each, to=stash_type) for each in statistics)]
 
 
 def instance_norm(trace: Trace, x: Value, scale: Value, bias: Value, *, epsilon: float = 1e-5) -> Value:

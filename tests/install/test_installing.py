@@ -32,7 +32,7 @@ def sources(tmp_path_factory):
     subprocess.run(["git", "clone", "--quiet", ROOT, folder / "clone"], check=True)
     subprocess.run([sys.executable, "-m", "build", "--outdir", folder, folder / "clone"], check=True)
     [wheel], [sdist] = folder.glob("*.whl"), folder.glob("*.tar.gz")
-    return {"wheel": wheel.as_uri(), "sdist": sdist.as_uri(), "git": f"git+{(folder / 'clone').as_uri()}"}
+    return {"wheel": wheel.as_uri(), "sdist": sdist.as_uri(), "git": f"git+file://localhost{folder}/clone"}
 
 
 class Environment:

@@ -1,5 +1,6 @@
 """Loading, bad input, arrays, threads, processes and the command line."""
 
+import itertools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -119,6 +120,12 @@ def test_any_view_and_any_type_of_array():
         np.testing.assert_array_equal(
             r if isinstance(r, np.ndarray) else r.asnumpy() if hasattr(r, "asnumpy") else r.get(), X.clip(0)
         )
+
+
+def test_the_first_input_sets_the_type_of_array_on_every_run():
+    model = selector_onnx.load(model_of("y = Sub(b, a)", "(float[n,8,h,w] a, float[n,8,h,w] b) => (float[] y)"))
+    for a, b in [*itertools.product([X, dpnp.asarray(X)], repeat=2)] * 2:
+        assert type(model.run({"b": b, "a": a})["y"]) is type(a)
 
 
 def test_outputs_are_new_arrays():
