@@ -25,7 +25,7 @@ def main(
     chart: Annotated[Path | None, typer.Option(help="An image file to draw the ratios in.")] = None,
     rounds: int = 5,
 ) -> None:
-    layers = [layer for layer in read_table(table) if not only or {layer.family, layer.name} & set(only)]
+    layers = read_table(table, only)
     layers = [replace(layer, data=data, dtype=dtype) if layer.dtype != "uint8" else layer for layer in layers]
     if fresh is not None:
         layers = [redrawn(layer, fresh) for layer in layers]

@@ -3,6 +3,7 @@
 import csv
 import math
 import random
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,8 @@ class Layer:
         )
 
 
-def read_table(path: Path) -> list[Layer]:
+def read_table(path: Path, only: Collection[str] | None = None) -> list[Layer]:
+    """All its layers, or those with these names or families."""
     layers = []
     with path.open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
@@ -92,7 +94,7 @@ def read_table(path: Path) -> list[Layer]:
                 sizes = tuple(map(int, row[name].split("x")))
                 values[name] = sizes * (axes // len(sizes))
             layers.append(Layer(**values, transposed=row["transposed"] == "1"))
-    return layers
+    return [layer for layer in layers if not only or {layer.family, layer.name} & set(only)]
 
 
 def redrawn(layer: Layer, seed: int) -> Layer:

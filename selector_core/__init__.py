@@ -2,7 +2,6 @@
 
 from . import testing
 from .activations import Activation
-from .batch_norm import ConvBnParams
 from .convolution import OPERAND_TYPES, ConvParams
 from .device_info import DeviceInfo, estimate_seconds
 from .epilogue import Epilogue
@@ -36,6 +35,7 @@ from .plan import (
     c_literal,
     read_source,
 )
+from .problems.batch_norm import ConvBnParams
 from .problems.elementwise import ConcatParams, ElementwiseParams
 from .problems.formula import INPUT_NAMES, Formula
 from .problems.matmul import MatMulParams

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from .device_info import DeviceInfo, estimate_seconds
 from .kernel import LAST_RESORT, Kernel, Variant
+from .key import ParamsKey
 from .line import write_line
 from .params import Params
 from .plan import Delegate, Plan
@@ -153,9 +155,15 @@ class Selector:
                     raise ValueError(f"{argument} names {name!r}; expected one of {', '.join(sorted(known))}")
 
 
+@functools.lru_cache(maxsize=8)
+def _required_key(params: Params) -> ParamsKey:
+    """Each kernel is matched against the same one."""
+    return params.required_key()
+
+
 def refusal(kernel: Kernel, params: Params, device: DeviceInfo) -> str | None:
     """Why a kernel cannot take a problem as it stands: by its key, or else by its own check."""
-    missing = kernel.key.missing(params.required_key(), device.features)
+    missing = kernel.key.missing(_required_key(params), device.features)
     reason = f"lacks {', '.join(missing)}" if missing else kernel.decline(params, device)
     if not isinstance(reason, str | None):
         raise TypeError(f"decline returned {reason!r}; expected a reason or None")

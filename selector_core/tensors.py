@@ -178,9 +178,7 @@ class TensorDesc:
     @classmethod
     def strided(cls, dtype: DType, shape: Sequence[int], pitches: Sequence[int], offset: int = 0) -> TensorDesc:
         """A tensor with the given pitches, in the layout that they imply."""
-        view = cls(dtype, tuple(shape), Layout.STRIDED, tuple(pitches), offset)
-        fitting = [fit for layout in Layout if layout.is_axis_order and (fit := view.relabelled(layout))]
-        return min(fitting, key=lambda fit: fit.has_pitches, default=view)
+        return _best_labelled(cls(dtype, tuple(shape), Layout.STRIDED, tuple(pitches), offset))
 
     @classmethod
     def with_pitches(
@@ -331,6 +329,12 @@ class TensorDesc:
             pitch = self.pitches[axis]
             positions += index // block * pitch + index % block if axis == 1 else index * pitch
         return positions
+
+
+@functools.lru_cache(maxsize=256)
+def _best_labelled(view: TensorDesc) -> TensorDesc:
+    fitting = [fit for layout in Layout if layout.is_axis_order and (fit := view.relabelled(layout))]
+    return min(fitting, key=lambda fit: fit.has_pitches, default=view)
 
 
 def _nested_pitches(extents: Sequence[int], order: Sequence[int], innermost: int) -> Shape:

@@ -35,7 +35,7 @@ def test_a_long_chain_lives_in_two_buffers():
         ("ay", "reads the unset 'a'"),
         ("xyx", "writes to the input"),
         ("xa", "no step writes"),
-        ("xaay", "its own input"),
+        ("xaay", "over its own a"),
     ],
 )
 def test_steps_that_do_not_fit_together(buffers, message):

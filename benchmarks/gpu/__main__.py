@@ -38,8 +38,7 @@ def main(
     print(f"{queue.device.name}, driver {queue.device.driver_version}, {versions}.")
     print(f"Copies move {bandwidth / 1e12:.2f} TB/s, and float16 reaches {rates['float16'] / 1e12:.0f} TFLOP/s.")
 
-    layers = [layer for layer in read_table(TABLE) if not only or {layer.family, layer.name} & set(only)]
-    layers = [at_scale(layer if fresh is None else redrawn(layer, fresh)) for layer in layers]
+    layers = [at_scale(layer if fresh is None else redrawn(layer, fresh)) for layer in read_table(TABLE, only)]
     for dtype in _FLOATS:
         if floats := [replace(layer, dtype=dtype) for layer in layers if layer.dtype != "uint8"]:
             _print_floats(floats, queue, bandwidth, rates[dtype])

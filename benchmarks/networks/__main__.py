@@ -1,7 +1,9 @@
 """Times whole networks beside ONNX Runtime and OpenVINO, or measures their memory. Prints Markdown."""
 
 import contextlib
+import os
 import statistics
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,7 @@ import typer
 
 from ..processes import Process
 from ..tables import print_header, print_row
-from .engines import plain_result, prepare, start_up, time_round
+from .engines import import_seconds, plain_result, prepare, start_up, time_round
 from .files import NAMES, image_size, model_file, photographs
 
 _ENGINES = "ours", "ONNX Runtime", "OpenVINO"
@@ -61,22 +63,18 @@ def _print_times(paths: dict[str, Path], rounds: int) -> None:
 
 
 def _print_memory(paths: dict[str, Path]) -> None:
-    print_header(
-        "network",
-        "ours, MB",
-        "of which packed weights",
-        "ONNX Runtime, MB",
-        "ours to a first result, s",
-        "ONNX Runtime, s",
-    )
+    for module in "selector_core", "selector_onnx", "onnxruntime":
+        print(f"Importing {module} takes {import_seconds(module):.2f} s.")
+    titles = "first process", "later ones", "ONNX Runtime"
+    print_header("network", "packed weights, MB", *(cell for title in titles for cell in (f"{title}, MB", "s")))
     for name, path in paths.items():
-        measured = []
-        for engine in _ENGINES[:2]:
-            with contextlib.closing(Process()) as process:
-                measured.append(process.call(start_up, engine, path, _images(name, 1)))
-        (peak, packed, seconds), (their_peak, _, their_seconds) = measured
-        sizes = (f"{nbytes / 1e6:.0f}" for nbytes in (peak, packed, their_peak))
-        print_row(name, *sizes, f"{seconds:.1f}", f"{their_seconds:.1f}")
+        with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
+            measured = []
+            for engine in "ours", "ours", "ONNX Runtime":
+                with contextlib.closing(Process()) as process:
+                    measured.append(process.call(start_up, engine, path, _images(name, 1)))
+        cells = (cell for peak, _, seconds in measured for cell in (f"{peak / 1e6:.0f}", f"{seconds:.2f}"))
+        print_row(name, f"{measured[0][1] / 1e6:.0f}", *cells)
 
 
 def _images(name: str, batch: int) -> np.ndarray:

@@ -1,6 +1,9 @@
 """What runs in an engine's process."""
 
+import importlib
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -50,8 +53,15 @@ def time_round() -> float:
     return median_seconds(_current["run"], _ROUND_SECONDS)
 
 
+def import_seconds(module: str) -> float:
+    """In a new process, and so with NumPy's."""
+    code = f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
+    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))
+
+
 def start_up(engine: str, path: Path, x: np.ndarray) -> tuple[int, int, float]:
-    """The process's peak memory, the packed weights, and the seconds from before the imports."""
+    """The process's peak memory, the packed weights, and the seconds from after the imports to a first result."""
+    importlib.import_module("selector_onnx" if engine == "ours" else "onnxruntime")
     start = time.perf_counter()
     prepare(engine, path, x)
     seconds = time.perf_counter() - start

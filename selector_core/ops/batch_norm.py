@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from ..batch_norm import DEFAULT_EPSILON, ConvBnParams
 from ..geometry import real_number, whole_number
+from ..problems.batch_norm import DEFAULT_EPSILON, ConvBnParams
 from ..runtime.host_arrays import NUMPY
 from ..tensors import TensorDesc
 from .arrangement import Arrangement, Form, tensor_form

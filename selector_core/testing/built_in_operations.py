@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..batch_norm import ConvBnParams
 from ..convolution import ConvParams
 from ..hooks import hookimpl
 from ..key import Feature
 from ..params import ReorderParams
+from ..problems.batch_norm import ConvBnParams
 from . import conv_data, conv_reference
 from .conv_problems import draw_convolution, draw_shape
 from .draws import Draws

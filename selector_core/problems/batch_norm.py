@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
-from .convolution import ConvParams
-from .epilogue import Epilogue
-from .key import Feature
-from .line import Fields, write_line, write_tensor
-from .params import Params
-from .plan import Argument, Constant
-from .tensors import DType, TensorDesc
+from ..convolution import ConvParams
+from ..epilogue import Epilogue
+from ..key import Feature
+from ..line import Fields, write_line, write_tensor
+from ..params import Params
+from ..plan import Argument, Constant
+from ..tensors import DType, TensorDesc
 
 DEFAULT_EPSILON = 1e-5
 
