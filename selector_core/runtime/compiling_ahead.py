@@ -8,8 +8,8 @@ import os
 import pickle
 import subprocess
 import sys
-import threading
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from . import compiler, program_cache
 from .driver import bundled_driver
@@ -18,29 +18,31 @@ from .program import Program
 from .progress import tracked
 
 _PROGRAMS_PER_HELPER, _MOST_HELPERS = 3, 7  # each takes 0.3 s to start, and 100 MB
+_THREADS = 16  # more than the cores, as a load spends most of its time waiting for the interpreter
 
 
 def compile_ahead(device: Device, programs: Iterable[Program]) -> None:
-    """Compile those that are not stored yet, starting while `programs` makes more. Errors wait for their use."""
+    """Load those that are stored and compile the others, while `programs` makes more. Errors wait for their use."""
     waiting: list[Program] = []  # the longest is taken first, so that all end together
-    seen, helpers = set[str](), list[threading.Thread]()
+    seen, helpers = set[str](), 0
     most_helpers = min(len(os.sched_getaffinity(0)) - 1, _MOST_HELPERS) if device.can_use_helpers else 0
-    try:
-        for program in programs:
-            if program.text not in seen and not program_cache.holds(device.info, program.text):
-                bisect.insort(waiting, program, key=lambda each: len(each.text))
-                if len(helpers) < min(len(waiting) // _PROGRAMS_PER_HELPER, most_helpers):
-                    helpers.append(threading.Thread(target=_help, args=(device, waiting)))
-                    helpers[-1].start()
-            seen.add(program.text)
-        for left in tracked(range(len(waiting), 0, -1), "Compiling") if len(waiting) > 1 else ():
-            if len(waiting) == left:  # or else a helper took this step
-                with contextlib.suppress(BuildError, IndexError):
-                    device.build(waiting.pop())
-    finally:
-        waiting.clear()
-        for helper in helpers:
-            helper.join()
+    with ThreadPoolExecutor(_THREADS) as threads:
+        try:
+            for program in (each for each in programs if each.text not in seen):
+                seen.add(program.text)
+                if not program_cache.holds(device.info, program.text):
+                    bisect.insort(waiting, program, key=lambda each: len(each.text))
+                elif most_helpers:
+                    threads.submit(device.build, program)
+                if helpers < min(len(waiting) // _PROGRAMS_PER_HELPER, most_helpers):
+                    helpers += 1
+                    threads.submit(_help, device, waiting)
+            for left in tracked(range(len(waiting), 0, -1), "Compiling") if len(waiting) > 1 else ():
+                if len(waiting) == left:  # or else a helper took this step
+                    with contextlib.suppress(BuildError, IndexError):
+                        device.build(waiting.pop())
+        finally:
+            waiting.clear()
 
 
 def _help(device: Device, waiting: list[Program]) -> None:

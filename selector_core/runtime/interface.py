@@ -58,7 +58,7 @@ class StagingWarning(UserWarning):
 class Device(ABC):
     """A queue on a device."""
 
-    can_use_helpers = False  # whether it loads the binaries that compiler.py makes in other processes
+    can_use_helpers = False  # whether it loads, in any thread, the binaries that compiler.py makes in other processes
 
     def __init__(self, label: str, info: DeviceInfo, shares_host_memory: bool) -> None:
         self.label = label  # what `device=` takes to find it
