@@ -73,7 +73,8 @@ class Operator:
         if prepared.report.candidates:
             prepared.report.winner  # noqa: B018 - raises with each kernel's reason if there is none
         params = prepared.report.params
-        if limited := () if self._parameters else params.limited_parameters:
+        limited = () if self._parameters else params.limited_parameters  # a layer's are checked once, when kept
+        if limited:
             params.check_values({name: operands.to_numpy(inputs[name], name) for name in limited})
         if out is not None and (aliases := operands.overlapping(placed, "output")):
             return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)

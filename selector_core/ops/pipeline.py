@@ -57,10 +57,7 @@ class Pipeline:
         constant_bytes = sum(array.nbytes for step in self.steps for array in step.constants.values())
         is_cold = self.device.info.is_cpu and constant_bytes > _CACHED_WEIGHTS * self.device.info.cache_bytes
         problems = [
-            (
-                step.params,
-                Options(packs_every_call=bool(step.params.parameters.keys() - step.constants), cold_weights=is_cold),
-            )
+            (step.params, Options(packs_every_call=step.has_loose_parameters, cold_weights=is_cold))
             for step in self.steps
         ]
         compiled = prepare_all(problems, self.device)

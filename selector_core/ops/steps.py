@@ -36,6 +36,11 @@ class Step:
             if is_together and _share_memory(tensors[output], tensors[other]):
                 raise ValueError(f"{self.params} would write over its own {other}")
 
+    @property
+    def has_loose_parameters(self) -> bool:
+        """Whether its weights may change from call to call."""
+        return not self.params.parameters.keys() <= self.constants.keys()
+
     def _check_constant(self, name: str, array: np.ndarray, tensor: TensorDesc) -> None:
         has_shape = array.squeeze().shape == tuple(size for size in tensor.shape if size != 1)
         if not has_shape or tensor.offset or not tensor.is_contiguous_from(0):
