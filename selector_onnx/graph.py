@@ -1,10 +1,10 @@
-"""A model as nodes and constants, and running one node on the host by onnx's reference implementation."""
+"""A model as nodes and constants, and running one node on the host."""
 
 from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .host_operators import GatherND, NonMaxSuppression
+from .host import attributes_of, for_subgraphs, function_for
 from .signature import TensorSpec
 
 _RANDOM = {
@@ -62,8 +62,7 @@ class Node:
 
     @functools.cached_property
     def attributes(self) -> dict[str, Any]:
-        values = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in self.proto.attribute}
-        return {name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in values.items()}
+        return attributes_of(self.proto)
 
     @property
     def is_deterministic(self) -> bool:
@@ -75,27 +74,34 @@ class Node:
         return Node(proto, self.opsets)
 
     @functools.cached_property
-    def evaluator(self) -> ReferenceEvaluator:
+    def evaluator(self) -> Callable[[Mapping[str, Any]], Any]:
+        """From the tensors by name to the output, or a tuple of them."""
+        inputs, reads, opset = self.inputs, self.reads, self.opsets.get("", 0)
+        if function := function_for(self.proto, opset):
+            return lambda values: function(*[values[name] if name else None for name in inputs])
         outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs if name]
         graph = onnx.helper.make_graph([self.proto], "node", [], outputs)
+        inner = for_subgraphs(_with_inner_nodes(self.proto), opset)
         try:
-            return ReferenceEvaluator(graph, opsets=dict(self.opsets), new_ops=[GatherND, NonMaxSuppression])
+            reference = ReferenceEvaluator(graph, opsets=dict(self.opsets), new_ops=inner)
         except (NotImplementedError, RuntimeError, ValueError) as error:
             known = (node for node in _with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
             proto = next(known, self.proto)
             op = f"{proto.domain}.{proto.op_type}".lstrip(".")
             raise ModelError(f"the operator {op!r}, of node {self.name!r}, is not implemented") from error
+        return lambda values: tuple(reference.run(None, {name: values[name] for name in reads}))
 
     def evaluate(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs, from NumPy arrays for all that it reads."""
         evaluator = self.evaluator
         try:
             with np.errstate(all="ignore"):
-                results = evaluator.run(None, {name: values[name] for name in self.reads})
+                results = evaluator(values)
         except MemoryError:
             raise
         except Exception as error:
             raise self.failure(error) from error
+        results = results if isinstance(results, tuple) else (results,)
         arrays = [np.asarray(result) if isinstance(result, np.generic) else result for result in results]
         return dict(zip(filter(None, self.outputs), arrays, strict=True))
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +25,18 @@ class Place(NamedTuple):
 
 
 class Placement:
-    """`describe` gives the descriptor of an input. Buffers of inputs and outputs have their names."""
+    """Buffers of inputs and outputs have their names.
 
-    def __init__(self, outputs: Mapping[str, Value], describe: Callable[[str], ks.TensorDesc]) -> None:
+    `plain` names the outputs that must be in C's order, and `describe` gives the descriptor of an input.
+    """
+
+    def __init__(
+        self, outputs: Mapping[str, Value], plain: Container[str], describe: Callable[[str], ks.TensorDesc]
+    ) -> None:
         self.steps: list[ks.Step] = []
         self.nodes: list[list[Node]] = []  # that each step stands for
         self.inputs: dict[str, ks.TensorDesc] = {}
-        self.outputs = {name: _dense(value) for name, value in outputs.items()}
+        self.outputs = {name: _dense(value, value.is_image and name not in plain) for name, value in outputs.items()}
         self._places: dict[Value, Place] = {}
         self._homes = {value: Place(name, self.outputs[name]) for name, value in outputs.items()}
         self._unused_names = (f"\0{n}" for n in itertools.count())  # which no tensor of a model has

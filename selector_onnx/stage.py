@@ -65,14 +65,18 @@ class Stage:
         self._sort(before.later_nodes if before else graph.nodes, graph.readers(), waiting)
 
         self._kept = {*graph.outputs, *(name for node in self.later_nodes for name in node.reads)}
-        wanted = self._kept.union(*(node.reads for node in self._host_nodes))
+        made = {name for node in self._host_nodes for name in node.outputs}
+        read = {name for node in self._host_nodes for name in node.reads} - made
+        self._host_constants = {name: self.constants[name] for name in read if name in self.constants}
+        self._host_inputs, self._host_outputs = read - self._host_constants.keys(), made & self._kept
+        wanted = self._kept | read
         results = {name: value for name, value in self._values.items() if name in wanted and name not in given}
         self._aliases = {name: value.name for name, value in results.items() if value.name}
         self._scalars = [name for name, value in results.items() if value.layer and not value.shape]
         outputs = {name: value for name, value in results.items() if value.layer}
         if fuses:
             fuse(outputs.values())
-        placement = Placement(outputs, lambda name: ks.describe(given[name], device))
+        placement = Placement(outputs, graph.outputs, lambda name: ks.describe(given[name], device))
         self._step_nodes = placement.nodes
         self._inputs = {name: placement.inputs[name] for name in given if name in placement.inputs}
         self.pipeline = ks.Pipeline(placement.steps, self._inputs, placement.outputs, device) if outputs else None
@@ -98,12 +102,13 @@ class Stage:
             values |= {name: values[name].reshape(()) for name in self._scalars}
             if times is not None:
                 times += map(_layer_time, self._step_nodes, self.pipeline.reports, seconds)
+        known = self._host_constants | {name: on_host(values[name]) for name in self._host_inputs}
         for node in self._host_nodes:
             start = time.perf_counter()
-            values |= {name: on_host(values[name]) for name in node.reads if name in values}
-            values |= node.evaluate(ChainMap(values, self.constants))
+            known |= node.evaluate(known)
             if times is not None:
                 times.append(LayerTime(node.name, (node.op,), HOST, "", time.perf_counter() - start))
+        values |= {name: known[name] for name in self._host_outputs}
         return {name: value for name, value in values.items() if name in self._kept}
 
     def _sort(self, nodes: Sequence[Node], readers: Mapping[str, Any], waiting: Collection[Node]) -> None:

@@ -9,12 +9,12 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 import selector_onnx
+from selector_onnx.host import FUNCTIONS
 from selector_onnx.lowering import LOWERINGS
 
 # Its expected means count the cells by which a ceil-mode window overhangs the input, as if they were padding. ONNX
 # Runtime and PyTorch do not, and tests/peers checks its 2-D form against the first.
 EXCLUDED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
-ON_THE_HOST = {"GatherND", "NonMaxSuppression"}
 
 
 @functools.cache
@@ -42,9 +42,19 @@ def check_case(case):
     return all(layer.kernel != "host" for layer in model.profile(inputs, 1).layers)
 
 
-@pytest.mark.parametrize("operator", sorted({*LOWERINGS, *ON_THE_HOST}))
-def test_node_cases(operator):
+def check_cases(operator):
     cases = [c for c in single_node_cases() if c.model.graph.node[0].op_type == operator and c.name not in EXCLUDED]
-    on_kernels = [check_case(case) for case in cases]
+    return [check_case(case) for case in cases]
+
+
+@pytest.mark.parametrize("operator", sorted(LOWERINGS))
+def test_node_cases(operator):
+    on_kernels = check_cases(operator)
     assert on_kernels
-    assert any(on_kernels) or operator in {"Gather", *ON_THE_HOST}  # only one constant index is a view
+    assert any(on_kernels) or operator == "Gather"  # only one constant index is a view
+
+
+@pytest.mark.parametrize("operator", sorted(FUNCTIONS))
+def test_node_cases_on_the_host(operator, monkeypatch):
+    monkeypatch.setattr("selector_onnx.stage.LOWERINGS", {})
+    assert check_cases(operator)

@@ -14,6 +14,11 @@ from ..networks.models import model_of
 CATS = {281, 282, 285}
 
 
+def check_against_onnx_runtime(model, inputs):
+    [expected] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    assert_close(selector_onnx.load(model).run(inputs)["y"], expected)
+
+
 @pytest.mark.parametrize("name", ["resnet18", "resnet50", "mobilenetv3"])
 def test_the_logits_are_onnx_runtimes(name):
     path, inputs = model_file(name), {"x": photographs()[:1]}
@@ -43,14 +48,29 @@ def test_the_resizing_of_old_opsets(opset, operator, mode, scale):
     scales = np.float32([1, 1, *[scale + (opset == 9 or (opset, mode) == (10, "nearest"))] * 2])
     body = f'y = {operator}<mode="{mode}">(x, {"roi, " * (opset > 10)}scales)'
     model, inputs = model_of(body, opset=opset, scales=scales, roi=np.float32([])), {"x": normal(1, 8, 10, 10)}
-    [expected] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
-    assert_close(selector_onnx.load(model).run(inputs)["y"], expected)
+    check_against_onnx_runtime(model, inputs)
 
 
 def test_the_excluded_node_case():
     model = model_of(
         "y = AveragePool<kernel_shape=[5,5], strides=[3,3], dilations=[2,2], ceil_mode=1, count_include_pad=1>(x)"
     )
-    inputs = {"x": normal(1, 8, 32, 32)}
-    [expected] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
-    assert_close(selector_onnx.load(model).run(inputs)["y"], expected)
+    check_against_onnx_runtime(model, {"x": normal(1, 8, 32, 32)})
+
+
+@pytest.mark.parametrize("opset", [11, 13, 16])
+@pytest.mark.parametrize("settings", ["sampling_ratio=2", "sampling_ratio=0", 'mode="max", sampling_ratio=2'])
+def test_regions_inside_and_outside_the_image(opset, settings):
+    corners = normal(30, 2) * 12 + 8
+    regions = np.hstack([corners, corners + np.abs(normal(30, 2, seed=1)) * 15 + 0.1])
+    body = f"y = RoiAlign<output_height=3, output_width=4, spatial_scale=0.5, {settings}>(x, regions, images)"
+    model = model_of(body, opset=opset, regions=regions, images=np.arange(30) % 2)
+    check_against_onnx_runtime(model, {"x": normal(2, 8, 11, 14)})
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("aligned", [0, 1])
+def test_a_grid_inside_and_outside_the_image(mode, padding, aligned):
+    body = f'y = GridSample<mode="{mode}", padding_mode="{padding}", align_corners={aligned}>(x, grid)'
+    check_against_onnx_runtime(model_of(body, grid=normal(2, 5, 7, 2)), {"x": normal(2, 8, 6, 9)})

@@ -1,0 +1,111 @@
+"""Picking and placing elements. A detector has hundreds of these nodes, so even the plain ones are called directly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def shape_of(x: np.ndarray, *, start: int = 0, end: int | None = None) -> np.ndarray:
+    return np.array(x.shape[start:end], np.int64)
+
+
+def reshape(x: np.ndarray, shape: np.ndarray, *, allowzero: int = 0) -> np.ndarray:
+    return x.reshape([size or (0 if allowzero else x.shape[axis]) for axis, size in enumerate(shape.tolist())])
+
+
+def unsqueeze(x: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    return np.expand_dims(x, axes.ravel().tolist())
+
+
+def transpose(x: np.ndarray, *, perm: Sequence[int] | None = None) -> np.ndarray:
+    return x.transpose(perm)
+
+
+def expand(x: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape.tolist())))
+
+
+def concat(*parts: np.ndarray, axis: int) -> np.ndarray:
+    return np.concatenate(parts, axis)
+
+
+def non_zero(x: np.ndarray) -> np.ndarray:
+    return np.array(x.nonzero(), np.int64) if x.ndim else np.empty((0, int(x != 0)), np.int64)
+
+
+def gather(x: np.ndarray, indices: np.ndarray, *, axis: int = 0) -> np.ndarray:
+    """`take` is quicker, but would first copy all of a view."""
+    whole: list[Any] = [slice(None)] * range(x.ndim)[axis]
+    return x.take(indices, axis) if x.flags.c_contiguous else x[*whole, indices]
+
+
+def gather_nd(x: np.ndarray, indices: np.ndarray, *, batch_dims: int = 0) -> np.ndarray:
+    batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims] if batch_dims else ()
+    return x[*batches, *_coordinates(indices)]
+
+
+def scatter_nd(x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *, reduction: str = "none") -> np.ndarray:
+    return _scattered(x, _coordinates(indices), updates, reduction)
+
+
+def scatter_elements(
+    x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *, axis: int = 0, reduction: str = "none"
+) -> np.ndarray:
+    axis, places = range(x.ndim)[axis], list[Any](np.indices(indices.shape, sparse=True))
+    others = [each for each in range(x.ndim) if each != axis]
+    if indices.size and all(indices.shape[each] == 1 or not indices.strides[each] for each in others):
+        # The indices were expanded from one list, so whole slices move.
+        places, indices = [*map(slice, indices.shape)], np.moveaxis(indices, axis, -1)[(0,) * len(others)]
+    places[axis] = indices
+    return _scattered(x, places, updates, reduction)
+
+
+def top_k(
+    x: np.ndarray, k: np.ndarray, *, axis: int = -1, largest: int = 1, sorted: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of equal values, the first comes first."""
+    rows, count = x.swapaxes(axis, -1), k.item()
+    if not 0 <= count <= rows.shape[-1]:
+        raise ValueError(f"k is {count}; expected 0 to {rows.shape[-1]}")
+    keys = rows if not largest else ~rows if x.dtype.kind in "iu" else -rows
+    order = np.empty((*rows.shape[:-1], count), np.int64)
+    if count:
+        # Only what is no worse than the last one chosen needs sorting. NaN sorts last.
+        is_near = ~(keys > np.partition(keys, count - 1)[..., count - 1 : count])
+        near = np.argsort(~is_near, stable=True)[..., : is_near.sum(-1).max(initial=count)]
+        order = np.take_along_axis(near, np.take_along_axis(keys, near, -1).argsort(stable=True)[..., :count], -1)
+    return np.take_along_axis(rows, order, -1).swapaxes(axis, -1), order.swapaxes(axis, -1)
+
+
+def _coordinates(indices: np.ndarray) -> list[np.ndarray]:
+    return [indices[..., axis] for axis in range(indices.shape[-1])]
+
+
+def _scattered(x: np.ndarray, places: Sequence[Any], updates: np.ndarray, reduction: str) -> np.ndarray:
+    result = x.copy()
+    if reduction == "none":
+        result[*places] = updates
+    else:
+        REDUCTIONS[reduction].at(result, tuple(places), updates)
+    return result
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Concat": concat,
+    "Expand": expand,
+    "Gather": gather,
+    "GatherND": gather_nd,
+    "NonZero": non_zero,
+    "Reshape": reshape,
+    "ScatterElements": scatter_elements,
+    "ScatterND": scatter_nd,
+    "Shape": shape_of,
+    "TopK": top_k,
+    "Transpose": transpose,
+    "Unsqueeze": unsqueeze,
+}

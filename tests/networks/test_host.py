@@ -1,0 +1,48 @@
+"""The NumPy forms of detectors' operators, beyond ONNX's node cases."""
+
+import numpy as np
+import onnx
+import pytest
+
+import selector_onnx
+
+from ..helpers import normal
+from .models import checked_layers, model_of
+
+
+@pytest.mark.parametrize("limit", [0.0, 0.3, 0.7, 1.0])
+@pytest.mark.parametrize("centred", [0, 1])
+def test_suppression_of_crowded_boxes_in_many_rounds(limit, centred, monkeypatch):
+    monkeypatch.setattr("selector_onnx.host.suppressing._ROUND_BOXES", 7)
+    places, sides = normal(2, 40, 2), np.abs(normal(2, 40, 2, seed=1)) + 1
+    inputs = {"boxes": np.concatenate([places, sides if centred else places + sides], -1), "scores": normal(2, 2, 40)}
+    model = model_of(
+        f"y = NonMaxSuppression<center_point_box={centred}>(boxes, scores, most, limit, least)",
+        "(float[2,40,4] boxes, float[2,2,40] scores) => (int64[] y)",
+        most=np.array([25]),
+        limit=np.float32([limit]),
+        least=np.float32([-1]),
+    )
+    checked_layers(model, inputs, tolerance=0)
+
+
+def test_the_best_of_no_detections():
+    model = model_of("k = Shape(x) y, where = TopK(x, k)", "(float[n] x) => (float[] y, int64[] where)")
+    results = selector_onnx.load(model).run({"x": np.float32([])})
+    assert [(each.shape, each.dtype) for each in results.values()] == [((0,), np.float32), ((0,), np.int64)]
+
+
+def test_of_equal_scores_the_first_wins():
+    model = model_of("y, where = TopK(x, k)", "(float[n] x) => (int64[] where)", k=np.array([3]))
+    assert selector_onnx.load(model).run({"x": np.float32([1, 2, 1, 5, 1])})["where"].tolist() == [3, 1, 0]
+
+
+@pytest.mark.parametrize(("reduction", "expected"), [("add", [7, 1]), ("mean", [7 / 3, 1])])
+def test_a_subgraph_has_these_forms_or_else_the_reference(reduction, expected):
+    branch = f'() => (float[] t) {{ t = ScatterElements<reduction="{reduction}">(x, places, updates) }}'
+    body = f"y = If(flag) <then_branch = a {branch}, else_branch = b {branch}>"
+    constants = {"places": np.array([0, 0]), "updates": np.float32([2, 4])}
+    model = model_of(body, "(float[2] x, bool flag) => (float[] y)", opset=29, **constants)
+    model.ir_version = onnx.IR_VERSION
+    results = selector_onnx.load(model).run({"x": np.float32([1, 1]), "flag": np.array(True)})
+    np.testing.assert_allclose(results["y"], expected, 1e-6)
