@@ -86,6 +86,28 @@ INLINE void write_results(const Args* args, Box box, Axes first, int features) {
                           OWN(args, results) + result_offset(args, (Axes){b, 0, z, y, 0}), args->results_pitch.x);
 }
 
+// Bytes are multiplied with their zero points, a and b, which these sums take out again:
+// sum((x - a)(w - b)) = sum(x w) - a sum(w - b) - b sum(x).
+INLINE Tile first_sums(const Args* args, global const word* const windows[TILE_ROWS], global const Stretch* stretches,
+                       long count, global const vword* panel) {
+    Tile tile = zero_tile();
+#if BYTE_WORDS
+    global const vint* filter_sums = panel + args->panel_vectors - 2 * TILE_VECTORS;
+    global const vint* points = filter_sums + TILE_VECTORS;
+    FOR_EACH_SUM(row, v, TILE_ROWS) tile.sums[row][v] = filter_sums[v] * -STAGED_ZERO(args);
+    vint any_point = 0;
+    UNROLL for (int v = 0; v < TILE_VECTORS; v++) any_point |= points[v];
+    if (!(HAS_ZERO_POINTS || HAS_TYPE(args->weights, U8)) || !__builtin_reduce_or(any_point)) return tile;
+    vint pixel_sums[TILE_ROWS] = {0};
+    for (long i = 0; i < count; i++)
+        NO_UNROLL for (long k = stretches[i].window; k < stretches[i].window + args->stretch_depth; k++)
+            UNROLL for (int row = 0; row < TILE_ROWS; row++)
+                pixel_sums[row] = multiply_add((vword)windows[row][k], (vword)0x01010101, pixel_sums[row]);
+    FOR_EACH_SUM(row, v, TILE_ROWS) tile.sums[row][v] -= pixel_sums[row] * points[v];
+#endif
+    return tile;
+}
+
 // Computes `features` features of a box whose first output is `first`, starting with the weights at `panels`.
 NO_INLINE void convolve_block(const Args* given, global const word* patch, global const Pixel* all_pixels, int count,
                               Axes first, int features, global const vword* panels, global const vword* next_panels,
@@ -103,8 +125,8 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
             for (int f = 0; f < features; f += PANEL_WIDTH, panel += args->panel_vectors) {
                 global const word* windows[TILE_ROWS];
                 UNROLL for (int row = 0; row < TILE_ROWS; row++) windows[row] = patch + pixels[row].window;
-                const Tile tile =
-                    convolve_tile(windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
+                const Tile tile = convolve_tile(first_sums(args, windows, stretches, phase.stretches, panel), windows,
+                                                stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
                 ahead += phase.stretches * args->stretch_depth * step;
                 if (!IS_TRANSPOSING(args)) {
                     const Axes at = {first.b, first.f + f, first.z + phase.z, first.y + phase.y, first.x + phase.x};

@@ -12,7 +12,7 @@ import selector_core as ks
 from .support import built_in_source, even_part, in_3d, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch
-from .support.tile import PANELS, RegisterTile, depth, staged_form
+from .support.tile import BYTES, PANELS, RegisterTile
 
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
 _MOST_PHASES = 4096
@@ -57,12 +57,12 @@ class Direct(ks.Kernel):
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         blocking = _Blocking(params, device, variant)
         patch, tile, pitches = blocking.patch, blocking.tile, blocking.results_pitches
-        operand, channels_per_word = staged_form(params)
+        operand, channels_per_word = tile.word
         phases, stretches = [], list[tuple[int, int]]()
         for phase, taps in patch.phases():
             firsts = taps[:: blocking.stretch_taps]
             phases.append((*phase, len(stretches), len(firsts)))
-            stretches += [(offset // channels_per_word, rank * depth(params)) for offset, rank in firsts]
+            stretches += [(offset // channels_per_word, rank * blocking.depth) for offset, rank in firsts]
         arguments = params.arguments() | patch.arguments(params.groups * blocking.jobs_per_group)
         arguments |= {
             "spread": blocking.spread,
@@ -73,9 +73,9 @@ class Direct(ks.Kernel):
             "phase_count": len(phases),
             "phases": ks.Pointer("phases", "int"),
             "stretches": ks.Pointer("stretches", "int"),
-            "stretch_depth": blocking.stretch_taps * depth(params),
+            "stretch_depth": blocking.stretch_taps * blocking.depth,
             "panels": PANELS,
-            "panel_vectors": params.taps * depth(params) * tile.vectors,
+            "panel_vectors": tile.panel_vectors(params),
         }
         scratch = {
             "patch": (operand, 0 if blocking.is_in_place else patch.length + tile.width),
@@ -99,12 +99,17 @@ class _Blocking:
     """How a variant divides a problem into jobs."""
 
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
-        self.tile = tile = replace(RegisterTile.of(params, device, variant["tile_vectors"]), rows=variant["tile_rows"])
-        x, channels = params.input, depth(params) * staged_form(params)[1]
+        tile = replace(RegisterTile.of(params, device, variant["tile_vectors"]), rows=variant["tile_rows"])
+        # A transposed filter would need a sum of its weights for each phase.
+        takes_bytes = params.is_integer and ks.DeviceFeature.BYTE_PRODUCTS in device.features and not params.transposed
+        self.tile = tile = replace(tile, word=BYTES) if takes_bytes else tile
+        self.depth = tile.word.depth(params)
+        x, channels = params.input, self.depth * tile.word.channels
         self.patch = Patch.holding(params, variant["box_pixels"], channels)
         self.is_in_place = (
             can_be_patch(x)
-            and x.dtype is params.sum_type
+            and x.dtype.c_name == tile.word.operand
+            and not any(n % tile.word.channels for n in (params.group_inputs, x.pitches[0], *x.pitches[2:]))
             and not any(map(any, params.padding))
             and (not params.transposed or (params.window, max(params.output_padding)) == (params.stride, 0))
         )
@@ -118,7 +123,7 @@ class _Blocking:
         self.job_features = ks.ceil_div(tile.panels(params), variant["feature_jobs"]) * tile.panel_width
         self.jobs_per_group = ks.ceil_div(params.group_outputs, self.job_features)
         self.jobs = math.prod(self.patch.boxes) * params.groups * self.jobs_per_group
-        self.feature_bytes = params.taps * depth(params) * params.sum_type.size
+        self.feature_bytes = params.taps * self.depth * params.sum_type.size
         self.block_features = even_part(self.job_features, _BLOCK_BYTES // self.feature_bytes, tile.panel_width)
 
         batch, *box = self.patch.box
@@ -126,13 +131,13 @@ class _Blocking:
         self.is_transposing = params.output.unit_axis == params.output.rank - 1
         self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
         self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
-        self.scratch_bytes = (self.patch.length // staged_form(params)[1] + self.results_length) * params.sum_type.size
+        self.scratch_bytes = (self.patch.length // tile.word.channels + self.results_length) * params.sum_type.size
 
     def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
         patch, tile, features = self.patch, self.tile, min(self.job_features, params.group_outputs)
         panels, pixels, phases = self.job_features // tile.panel_width, math.prod(patch.box), math.prod(self.spread)
         tile_cycles = (
-            0.92 * params.taps * depth(params) * tile.step_cycles(tile.rows) + 12 * params.taps / self.stretch_taps
+            0.92 * params.taps * self.depth * tile.step_cycles(tile.rows) + 12 * params.taps / self.stretch_taps
         )
         tile_cycles += phases * (15 + 31 * params.is_integer)
         multiplying = ks.ceil_div(pixels, tile.rows) * panels * tile_cycles

@@ -8,7 +8,7 @@ import selector_core as ks
 
 from .support import built_in_source, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, packing_plan, worker_plan, worker_seconds
-from .support.tile import RegisterTile, staged_form
+from .support.tile import RegisterTile
 from .support.tile_jobs import POINTS_SETTINGS, TileJobs
 from .support.tiling import Tiling
 
@@ -44,7 +44,7 @@ class Winograd(ks.Kernel):
         z, y, x = (axis.transform for axis in tiling.axes)
         # Staging a piece may write up to a whole vector, which must not reach the next pixel's first piece.
         words = ks.round_up(tiling.depth - tiling.words + ks.round_up(tiling.words, tile.width), tile.width)
-        operand, channels_per_word = staged_form(params)
+        operand, channels_per_word = tile.word
         pixel_pitch = words * channels_per_word
         patch_row = ((jobs.strip_tiles - 1) * x.outputs + x.pixels) * pixel_pitch
         patch_pitches = (y.pixels * patch_row, patch_row, pixel_pitch)

@@ -58,6 +58,7 @@ class DeviceFeature(enum.Flag):
     FP64 = enum.auto()
     TENSOR_CORES = enum.auto()  # NVIDIA's, from compute capability 8.0 on, through inline PTX
     WARP_GROUPS = enum.auto()  # those of 9.0, which four warps drive together
+    BYTE_PRODUCTS = enum.auto()  # x86's VNNI, through byte_products.h
 
 
 @dataclass(frozen=True)

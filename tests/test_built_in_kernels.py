@@ -9,9 +9,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import selector_core as ks
+from selector_core.runtime import byte_products
 from selector_core.runtime.dpctl_device import DpctlDevice
 
-from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contract_bound, correlate, normal
+from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contract_bound, correlate, integers, normal
 
 
 def test_conforms(built_in_kernel):
@@ -122,3 +123,33 @@ def test_a_bias_too_large_for_float_is_added_exactly(kernel):
     bias = np.int32(2**24 + 1) + np.arange(8, dtype=np.int32)
     y = ks.conv(x, w, bias, groups=8, padding=(0, 8), quantization=ks.Quantization(), out_dtype="f4", kernel=kernel)
     assert y[0, :, 2, 10].tolist() == (bias - 255 * 128 * 256).tolist()
+
+
+@pytest.mark.parametrize("has_byte_products", [False, True])
+@pytest.mark.parametrize(("channels", "padding"), [(3, 1), (8, 0), (70, 1)])
+@pytest.mark.parametrize(
+    ("x_type", "x_point", "w_type", "w_point"), [("u1", 7, "i1", 0), ("i1", -9, "u1", 128), ("u1", 255, "i1", -128)]
+)
+def test_integer_sums_are_exact_in_bytes_and_in_shorts(
+    has_byte_products, channels, padding, x_type, x_point, w_type, w_point
+):
+    device = DpctlDevice(dpctl.SyclQueue("opencl:cpu"))
+    if not has_byte_products:
+        device.info = replace(device.info, features=device.info.features & ~ks.DeviceFeature.BYTE_PRODUCTS)
+    elif ks.DeviceFeature.BYTE_PRODUCTS not in device.info.features:
+        pytest.skip("needs a CPU with VNNI")
+    x, w = channels_last(integers(2, channels, 9, 11, dtype=x_type)), integers(64, channels, 3, 3, dtype=w_type)
+    points = ks.Quantization(input_zero_point=x_point, weight_zero_point=w_point)
+    y = ks.conv(x, w, padding=padding, quantization=points, out_dtype="i4", kernel="direct", device=device)
+    np.testing.assert_array_equal(y, correlate(x - float(x_point), w - float(w_point), padding=[(padding,) * 2] * 2))
+
+
+WRONG_INTRINSIC = """int4 wrong(int4) __asm("llvm.x86.avx512.vpdpbusd.512");
+kernel void trial(global int4* sums) {{ *sums = wrong(*sums); }}"""
+
+
+def test_a_compiler_that_crashes_on_byte_products_does_without(monkeypatch):
+    info = replace(ks.device_for(None).info, features=ks.DeviceFeature.CPU)
+    monkeypatch.setattr(byte_products, "_cpu_has_vnni", lambda: True)
+    monkeypatch.setattr(byte_products, "_TRIAL", WRONG_INTRINSIC)
+    assert byte_products.completed(info) == info

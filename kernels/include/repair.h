@@ -60,7 +60,8 @@ INLINE void recompute(const Args* args, Job job, ulong outputs, global const rea
             places[row] = outputs ? output_offset(outputs, RESULTS_PITCH) : places[0];
             windows[row] = outputs ? patch + output_offset(outputs, args->patch_pitch) : windows[0];
         }
-        const Tile tile = convolve_tile(windows, (global const Stretch*)args->stretches + phase.first_stretch,
+        const Tile tile = convolve_tile(zero_tile(), windows,
+                                        (global const Stretch*)args->stretches + phase.first_stretch,
                                         phase.stretches, args->group_inputs,
                                         (global const vreal*)OWN(args, plain_panel), 0, 0);
         FOR_EACH_SUM(row, v, TILE_ROWS) results[places[row] + v] = tile.sums[row][v];

@@ -8,6 +8,14 @@
 
 typedef OPERAND operand;
 
+// Unsigned bytes cannot hold a pixel less its zero point, so they stand for zero by this.
+#if BYTE_WORDS
+#define STAGED_ZERO(args) (input_zero_point(args) + (HAS_TYPE((args)->input, I8) ? 128 : 0))
+#define STAGED(value) CONVERT(OPERAND, (value) + STAGED_ZERO(args))
+#else
+#define STAGED(value) CONVERT(OPERAND, value)
+#endif
+
 typedef struct {
     int begin, end;
 } Range;
@@ -29,14 +37,14 @@ INLINE void stage_padding(const Args* args, Axes first, long step, int begin, in
                           long pitch) {
     if (PADDING_MODE == PAD_ZEROS && pitch <= divide_up(channels, WIDTH) * WIDTH) {
         NO_UNROLL for (long i = begin * pitch; i < (end - 1) * pitch + channels && begin < end; i += WIDTH)
-            STORE((VECTOR(OPERAND))0, to + i);
+            STORE(STAGED((vaccum)0), to + i);
         return;
     }
     NO_UNROLL for (int i = begin; i < end; i++)
         for (int c = 0; c < channels; c += WIDTH) {
             const Axes at = {first.b, first.f + c, first.z, first.y, first.x + i * step};
             const vaccum value = PADDING_MODE == PAD_ZEROS ? 0 : read_padded(args, at, channels - c);
-            STORE(CONVERT(OPERAND, value), to + i * pitch + c);
+            STORE(STAGED(value), to + i * pitch + c);
         }
 }
 
@@ -49,7 +57,7 @@ INLINE void stage_run(const Args* args, Axes first, const int axis, long step, l
 #define RUN_AT(i, count)                                                     \
     (axis == AXIS_F ? features_from((Axes){.f = first_feature + (i)}, count) \
                     : pixels_from((Axes){.f = first_feature, .x = (i) * step}, step, count))
-#define STAGE_VECTOR(i, count) STORE(CONVERT(OPERAND, read_input(&moved, RUN_AT(i, count))), to + (i))
+#define STAGE_VECTOR(i, count) STORE(STAGED(read_input(&moved, RUN_AT(i, count))), to + (i))
     if (count < WIDTH) {
         STAGE_VECTOR(0, count);
         return;
@@ -86,7 +94,7 @@ INLINE void stage_transposed(const Args* args, Axes first, long step, int count,
             TRANSPOSE(square)
             global operand* pixel = to + i * pitch + c;
             UNROLL for (int row = 0; row < WIDTH; row++, pixel += pitch)
-                if (row < pixels) STORE(CONVERT(OPERAND, square[row]), pixel);
+                if (row < pixels) STORE(STAGED(square[row]), pixel);
         }
 }
 
@@ -104,7 +112,7 @@ NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, in
     } else if (channels < WIDTH && pitch != channels) {
         Axes at = start;
         for (int i = inside.begin; i < inside.end; i++, at.x += step)
-            STORE(CONVERT(OPERAND, read_input(args, features_from(at, channels))), to + i * pitch);
+            STORE(STAGED(read_input(args, features_from(at, channels))), to + i * pitch);
     } else {
         // Pixels without gaps between them, on either side, are one long run.
         const bool is_plain = input.unit_axis == AXIS_F && !IS_BLOCKED(input);

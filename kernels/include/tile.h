@@ -16,7 +16,11 @@ INLINE Tile zero_tile(void) {
     return tile;
 }
 
-#if INTEGER_SUMS
+#if BYTE_WORDS
+INLINE vint multiply_add(vword a, vword b, vint sum) {
+    return add_byte_products(sum, __builtin_astype(a, unsigned_bytes), __builtin_astype(b, signed_bytes));
+}
+#elif INTEGER_SUMS
 typedef short shorts __attribute__((ext_vector_type(2 * WIDTH)));
 typedef int products __attribute__((ext_vector_type(2 * WIDTH)));
 #define EVEN_LANE(lane) 2 * lane
@@ -59,10 +63,10 @@ typedef struct {
     int window, panel;
 } Stretch;
 
-// The plain sum over `count` stretches of `depth` words, for the windows that start at `pixels`.
-INLINE Tile convolve_tile(global const word* const pixels[TILE_ROWS], global const Stretch* stretches, long count,
-                          long depth, global const vword* panel, global const char* ahead, long ahead_step) {
-    Tile tile = zero_tile();
+// Adds to a tile the plain sum over `count` stretches of `depth` words, for the windows that start at `pixels`.
+INLINE Tile convolve_tile(Tile tile, global const word* const pixels[TILE_ROWS], global const Stretch* stretches,
+                          long count, long depth, global const vword* panel, global const char* ahead,
+                          long ahead_step) {
     for (long i = 0; i < count; i++, ahead += depth * ahead_step)
         multiply_tile(&tile, TILE_ROWS, pixels, stretches[i].window, panel + (long)stretches[i].panel * TILE_VECTORS,
                       depth, ahead, ahead_step);

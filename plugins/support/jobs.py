@@ -10,7 +10,7 @@ LARGEST_SCRATCH_BYTES = 64 << 20
 _SHAREABLE_OPERATIONS, _SHAREABLE_BYTES = 500_000, 100_000
 
 _MEMORY_BYTES_PER_CYCLE = 3.7  # for one core
-_C_BYTES = {"short": 2, "int": 4, "float": 4, "double": 8, "long": 8}
+_C_BYTES = {"uchar": 1, "short": 2, "int": 4, "float": 4, "double": 8, "long": 8}
 
 
 def worker_plan(

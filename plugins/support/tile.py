@@ -1,7 +1,7 @@
 """The register tile and its panels of weights. See tile.h and panel.h."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import selector_core as ks
 
@@ -10,18 +10,38 @@ from .jobs import packing_plan, worker_plan
 PANELS = ks.Pointer("panels", "VECTOR(SUM)")
 
 
+class Word(NamedTuple):
+    """What one lane multiplies at a time: so many channels of the staged input, of this C type."""
+
+    operand: str
+    channels: int
+
+    @classmethod
+    def of(cls, params: ks.ConvParams) -> Self:
+        return cls("short", 2) if params.is_integer else cls(params.sum_type.c_name, 1)
+
+    def depth(self, params: ks.ConvParams) -> int:
+        """The words of a pixel."""
+        return ks.ceil_div(params.group_inputs, self.channels)
+
+
+BYTES = Word("uchar", 4)
+
+
 @dataclass(frozen=True)
 class RegisterTile:
     rows: int
     vectors: int
     width: int
-    is_integer: bool
+    word: Word
+    short_cycles: float  # for a product of shorts and its addition, over one multiply-add
 
     @classmethod
     def of(cls, params: ks.ConvParams, device: ks.DeviceInfo, vectors: int) -> Self:
         """The tallest tile, up to 8 rows, that leaves registers for weights, a pixel and integer products."""
         rows = (device.vector_registers - vectors - (3 if params.is_integer else 1)) // vectors
-        return cls(min(rows, 8), vectors, device.vector_width(params.real_type), params.is_integer)
+        short_cycles = 1 if ks.DeviceFeature.BYTE_PRODUCTS in device.features else 1.4
+        return cls(min(rows, 8), vectors, device.vector_width(params.real_type), Word.of(params), short_cycles)
 
     @staticmethod
     def vector_counts(params: ks.ConvParams, device: ks.DeviceInfo) -> list[int]:
@@ -37,34 +57,26 @@ class RegisterTile:
 
     @property
     def constants(self) -> dict[str, ks.Constant]:
-        return {"TILE_ROWS": self.rows, "TILE_VECTORS": self.vectors}
+        return {"TILE_ROWS": self.rows, "TILE_VECTORS": self.vectors, "BYTE_WORDS": self.word == BYTES}
 
     def step_cycles(self, rows: float) -> float:
         """For one word of depth: two multiply-adds or two loads start in a cycle, and a sum takes four."""
-        return max(rows * self.vectors / 2, (rows + self.vectors) / 2 + 0.41, 4.3) * (1.4 if self.is_integer else 1)
+        cycles = max(rows * self.vectors / 2, (rows + self.vectors) / 2 + 0.41, 4.3)
+        return cycles * (self.short_cycles if self.word.operand == "short" else 1)
 
     def panels(self, params: ks.ConvParams) -> int:
         """Of one group."""
         return ks.ceil_div(params.group_outputs, self.panel_width)
 
+    def panel_vectors(self, params: ks.ConvParams) -> int:
+        return (params.taps * self.word.depth(params) + 2 * (self.word == BYTES)) * self.vectors
+
     def packing(self, params: ks.ConvParams, device: ks.DeviceInfo) -> ks.Plan:
         """Fills the buffer that PANELS points to."""
-        panels = params.groups * self.panels(params)
-        constants = params.weights_constants(self.width) | {"TILE_VECTORS": self.vectors}
+        panels, vectors = params.groups * self.panels(params), self.panel_vectors(params)
+        constants = params.weights_constants(self.width) | self.constants | {"TILE_ROWS": 0}  # one for any tile
+        arguments = params.weights_arguments()
+        arguments |= {"panels": PANELS, "panel_vectors": vectors}
         source = ks.read_source("selector_kernels.include", "pack_panels.cl")
-        launch = worker_plan(
-            source, device, params.weights, panels, constants, params.weights_arguments() | {"panels": PANELS}
-        )
-        return packing_plan(
-            launch, panels=panels * params.taps * depth(params) * self.panel_width * params.sum_type.size
-        )
-
-
-def staged_form(params: ks.ConvParams) -> tuple[str, int]:
-    """The C type that the input is staged in, and how many of those make a word."""
-    return ("short", 2) if params.is_integer else (params.sum_type.c_name, 1)
-
-
-def depth(params: ks.ConvParams) -> int:
-    """The words of a pixel."""
-    return ks.ceil_div(params.group_inputs, staged_form(params)[1])
+        launch = worker_plan(source, device, params.weights, panels, constants, arguments)
+        return packing_plan(launch, panels=panels * vectors * self.width * params.sum_type.size)

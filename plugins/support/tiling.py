@@ -13,7 +13,7 @@ import selector_core as ks
 from . import even_part, in_3d
 from .integer_transforms import integer_constants, is_exact
 from .pieces import Piece, TiledAxis, axis_tilings
-from .tile import depth
+from .tile import Word
 from .transforms import ADDITION_ROUNDOFFS, ALLOWED_ROUNDOFFS, TRANSFORM_ROUNDOFFS, transform_constants
 
 _LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data well inside the contract's 1e-5
@@ -38,7 +38,7 @@ class Tiling:
 
     @classmethod
     def of(cls, params: ks.ConvParams, axes: tuple[TiledAxis, ...], width: int) -> "Tiling":
-        return cls(axes, depth(params), width, params.is_integer)
+        return cls(axes, Word.of(params).depth(params), width, params.is_integer)
 
     @classmethod
     @functools.lru_cache(maxsize=4)

@@ -5,14 +5,11 @@ from __future__ import annotations
 import bisect
 import contextlib
 import os
-import pickle
-import subprocess
-import sys
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from . import compiler, program_cache
-from .driver import bundled_driver
+from . import program_cache
+from .helper import helper_process
 from .interface import BuildError, Device
 from .program import Program
 from .progress import tracked
@@ -46,18 +43,7 @@ def compile_ahead(device: Device, programs: Iterable[Program]) -> None:
 
 
 def _help(device: Device, waiting: list[Program]) -> None:
-    """If the process fails, its program is compiled when it is used."""
-    command = [sys.executable, "-I", "-S", compiler.__file__, device.info.name, device.info.driver]
-    driver, pipe = bundled_driver(), subprocess.PIPE
-    environment = os.environ | ({"LD_LIBRARY_PATH": str(driver.parent)} if driver else {})
-    with (
-        contextlib.suppress(IndexError, OSError, EOFError, pickle.UnpicklingError),
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment) as process,
-    ):
-        assert process.stdin
-        assert process.stdout
-        while text := waiting.pop().text:
-            pickle.dump(text, process.stdin)
-            process.stdin.flush()
-            if binary := pickle.load(process.stdout):
-                program_cache.store(device.info, text, binary)
+    """It stops at a failure, and that program is compiled when it is used."""
+    with contextlib.suppress(IndexError), helper_process(device.info) as compile_there:
+        while binary := compile_there(text := waiting.pop().text):
+            program_cache.store(device.info, text, binary)

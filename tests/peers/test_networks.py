@@ -51,6 +51,14 @@ def test_the_resizing_of_old_opsets(opset, operator, mode, scale):
     check_against_onnx_runtime(model, inputs)
 
 
+@pytest.mark.parametrize("scale", [2.0, 2.6, 0.7])
+def test_tensorflows_nearest_pixels(scale):
+    settings = 'coordinate_transformation_mode="tf_half_pixel_for_nn", nearest_mode="floor"'
+    constants = {"scales": np.float32([1, 1, scale, scale]), "roi": np.float32([])}
+    model = model_of(f"y = Resize<{settings}>(x, roi, scales)", opset=11, **constants)
+    check_against_onnx_runtime(model, {"x": normal(1, 8, 10, 10)})
+
+
 def test_the_excluded_node_case():
     model = model_of(
         "y = AveragePool<kernel_shape=[5,5], strides=[3,3], dilations=[2,2], ceil_mode=1, count_include_pad=1>(x)"
