@@ -57,9 +57,7 @@ def _graph(model: onnx.ModelProto, folder: Path | None) -> Graph:
     _check(outline)
     outline = inliner.inline_local_functions(outline, convert_version=True) if outline.functions else outline
     if any(not opset.domain and opset.version < _OLDEST_OPSET for opset in outline.opset_import):
-        if any(node.op_type == "Scan" and "" in node.input[:1] for node in outline.graph.node):
-            raise ValueError("it has the Scan of opset 8, whose batch axis onnx's converter would lose")
-        outline = version_converter.convert_version(outline, _OLDEST_OPSET)
+        outline = _converted(outline)
     outline = shape_inference.infer_shapes(outline, check_type=True, strict_mode=True)
 
     constants |= {tensor.name: _array(tensor, None) for tensor in outline.graph.initializer}
@@ -98,6 +96,16 @@ def _outline(model: onnx.ModelProto, inputs: list[Any], constants: dict[str, np.
     ):
         size.ClearField("dim_value")
     return outline
+
+
+def _converted(outline: onnx.ModelProto) -> onnx.ModelProto:
+    """The converter refuses a mode of Resize that opset 13 dropped, so it goes through in capitals."""
+    if any(node.op_type == "Scan" and "" in node.input[:1] for node in outline.graph.node):
+        raise ValueError("it has the Scan of opset 8, whose batch axis onnx's converter would lose")
+    for attribute in (each for node in outline.graph.node if node.op_type == "Resize" for each in node.attribute):
+        if attribute.s == b"tf_half_pixel_for_nn":
+            attribute.s = attribute.s.upper()
+    return version_converter.convert_version(outline, _OLDEST_OPSET)
 
 
 def _check(outline: onnx.ModelProto) -> None:

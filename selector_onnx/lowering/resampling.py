@@ -133,7 +133,7 @@ def resize(
     new, factors = _new_sizes(trace, old, scales, sizes, keep_aspect_ratio_policy)
     require(min(new) > 0)
     is_crop = coordinates == "tf_crop_and_resize"
-    if coordinates == "tf_half_pixel_for_nn":  # which opset 13 dropped, but onnx's converter leaves
+    if coordinates.lower() == "tf_half_pixel_for_nn":
         sampling = [ks.Sampling(0.5 / each, 1 / each) if each != 1 else ks.Sampling() for each in factors]
     elif is_crop:
         sampling = list(map(_crop_sampling, old, new, in_pairs(trace.known(require(roi)).tolist())))
