@@ -2,8 +2,8 @@
 //
 // A tile is OUTPUTS outputs, computed from PIXELS pixels by POINTS products. A job, which strips.h locates, transforms
 // its tiles' input once, and then for each panel of features multiplies, transforms back and writes; spectra.h has the
-// layouts. Unless KEEPS_WEIGHTS, each chunk of weights is transformed just before its use, which is faster where no
-// other job would use it again. Integers are exact. Floats are GUARDED, which keeps them inside the accuracy contract.
+// layouts. Unless KEEPS_POINTS, each chunk of weights is transformed just before its use, which for few tiles is quicker
+// than fetching it. Integers are exact. Floats are GUARDED, which keeps them inside the accuracy contract.
 #include "jobs.h"
 #include "spectra.h"
 #include "strips.h"
@@ -31,20 +31,26 @@ INLINE void multiply_panel(const Args* args, Job job, long panel) {
     const long rank = (job.group * args->phase_count + job.phase) * panels_per_group(args) + panel;
     global const Span* spans = (global const Span*)args->spans + job.phase * POINTS;
     WeightSums sums;
-    if (!KEEPS_WEIGHTS) clear_weight_sums(&sums);
+    if (KEEPS_NOTHING) clear_weight_sums(&sums);
     for (long first = 0; first < depth; first += CHUNK) {
         const long end = min(first + CHUNK, depth);
-#if KEEPS_WEIGHTS
-        global const vword* weights = args->transformed + rank * transformed_offset(depth) + transformed_offset(first);
+        global const vword* kept = 0;
+#if !KEEPS_NOTHING
+        kept = args->kept + rank * kept_offset(depth) + kept_offset(first);
+#endif
+#if KEEPS_POINTS
+        global const vword* weights = kept;
 #else
         global vword* weights = (global vword*)OWN(args, transformed);
-        transform_weights(args, job.group, job.phase, panel, first, end, weights, &sums);
+        if (KEEPS_TAPS) transform_taps((global const vspectrum*)kept, end - first, (global vspectrum*)weights);
+        else transform_weights(args, job.group, job.phase, panel, first, end, weights, &sums);
 #endif
         multiply_chunk(OWN(args, spectra) + first / CHUNK * POINTS * args->point_pitch, args->point_pitch, job.tiles,
-                       weights, (Span){first, end}, spans, (global vaccum*)OWN(args, products));
+                       weights, (Span){first, end}, spans, (global vaccum*)OWN(args, products),
+                       kept + kept_offset(end - first));
     }
 
-#if GUARDED && KEEPS_WEIGHTS
+#if GUARDED && !KEEPS_NOTHING
     if (panel > job.first_panel) return;  // the worst of the job's panels stands for them all
     const Gains gains = worst_gains((global const Gains*)args->gains + rank, job.end_panel - panel);
     judge_job(args, job, &gains);

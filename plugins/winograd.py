@@ -9,7 +9,7 @@ import selector_core as ks
 from .support import built_in_source, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, packing_plan, worker_plan, worker_seconds
 from .support.tile import RegisterTile
-from .support.tile_jobs import POINTS_SETTINGS, TileJobs
+from .support.tile_jobs import NOTHING, POINTS, POINTS_SETTINGS, TAPS, TileJobs
 from .support.tiling import Tiling
 
 _TILINGS_OFFERED = 6
@@ -53,7 +53,7 @@ class Winograd(ks.Kernel):
         constants = params.constants(tile.width) | tile.constants | tiling.constants(params)
         constants |= {
             "OPERAND": operand,
-            "KEEPS_WEIGHTS": jobs.keeps_weights,
+            "KEPT": jobs.kept,
             "INPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].input_scale > 1,
             "OUTPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].spread > 1,
         }
@@ -83,10 +83,10 @@ class Winograd(ks.Kernel):
             "plain_panel": (word, params.taps * tiling.words * tile.panel_width),
         }
         plan = ks.Plan([], tables=tiling.tables(params, patch_pitches))
-        if jobs.keeps_weights:
-            plan += _packing(params, device, tile, tiling)
+        if jobs.kept != NOTHING:
+            plan += _packing(params, device, jobs)
             arguments |= _PACKED
-        else:
+        if jobs.kept != POINTS:
             scratch["transformed"] = (word, tiling.points * (tiling.chunk + 1) * tile.panel_width)
         return plan + worker_plan(
             built_in_source("winograd.cl"), device, params, jobs.count, constants, arguments, scratch
@@ -104,7 +104,7 @@ def _divisions(
         # The last panel may overlap the one before. In the same job, it gets the same verdicts from the guard.
         whole_panels = max(params.group_outputs // tile.panel_width, 1)
         splits = sorted({1, min(whole_panels, device.compute_units) if has_few_jobs else 1})
-        keeping = [1, 0] if tiling.pieces == 1 and tiles <= 8 * job_tiles else [1]
+        keeping = [POINTS, TAPS, *[NOTHING] * (tiling.pieces == 1)] if tiles <= 8 * job_tiles else [POINTS]
         for feature_jobs, keeps_weights in itertools.product(splits, keeping):
             yield {"job_tiles": job_tiles, "feature_jobs": feature_jobs, "keeps_weights": keeps_weights}
 
@@ -133,16 +133,18 @@ def _promising_tilings(params: ks.ConvParams, device: ks.DeviceInfo) -> list[Til
     ]
 
 
-_PACKED = {"transformed": ks.Pointer("transformed", "VECTOR(SUM)"), "gains": ks.Pointer("gains", "REAL")}
+_PACKED = {"kept": ks.Pointer("kept", "VECTOR(SUM)"), "gains": ks.Pointer("gains", "REAL")}
 
 
-def _packing(params: ks.ConvParams, device: ks.DeviceInfo, tile: RegisterTile, tiling: Tiling) -> ks.Plan:
+def _packing(params: ks.ConvParams, device: ks.DeviceInfo, jobs: TileJobs) -> ks.Plan:
+    tile, tiling = jobs.tile, jobs.tiling
+    words = tiling.taps * tiling.depth if jobs.kept == TAPS else tiling.points * (tiling.depth + tiling.chunks)
     panels, size = params.groups * tiling.phases * tile.panels(params), params.sum_type.size
-    constants = params.weights_constants(tile.width) | tile.constants | tiling.constants(params)
+    constants = params.weights_constants(tile.width) | tile.constants | tiling.constants(params) | {"KEPT": jobs.kept}
     arguments = params.weights_arguments() | tiling.arguments() | _PACKED
     return packing_plan(
         worker_plan(built_in_source("winograd_weights.cl"), device, params.weights, panels, constants, arguments),
-        transformed=panels * tiling.points * (tiling.depth + tiling.chunks) * tile.panel_width * size,
+        kept=panels * words * tile.panel_width * size,
         gains=panels * (2 * tiling.points + 1) * size,
     )
 

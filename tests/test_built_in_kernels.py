@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import selector_core as ks
 from selector_core.runtime import byte_products
 from selector_core.runtime.dpctl_device import DpctlDevice
+from selector_core.tuning.measuring import Bench
+from selector_plugins.support.tile_jobs import POINTS, TAPS
 
 from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contract_bound, correlate, integers, normal
 
@@ -153,3 +155,21 @@ def test_a_compiler_that_crashes_on_byte_products_does_without(monkeypatch):
     monkeypatch.setattr(byte_products, "_cpu_has_vnni", lambda: True)
     monkeypatch.setattr(byte_products, "_TRIAL", WRONG_INTRINSIC)
     assert byte_products.completed(info) == info
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x=1x200x7x7:byxf w=70x200x3x3 padding=1",
+        "x=1x90x13x13:byxf w=70x90x3x3 stride=2",
+        "x=1x301x7x7:u8:byxf w=70x301x3x3:i8 padding=1 quant=zero_points",
+    ],
+)
+def test_winograd_with_each_way_to_keep_its_weights(line):
+    params, device = ks.parse(f"conv {line}"), ks.device_for(None)
+    selector = ks.Selector(replace(device.info, cache_bytes=256 << 10))
+    ranked = list(selector.candidates(selector.registry.kernels["winograd"], params))
+    cheapest = {each.variant["keeps_weights"]: each for each in reversed(ranked)}
+    assert cheapest[TAPS].packed_bytes < cheapest[POINTS].packed_bytes
+    for candidate in cheapest.values():
+        Bench(params, device).checked_runner(candidate)

@@ -4,7 +4,7 @@
 //   spectra x transformed weights -> products [tile][point][PANEL_WIDTH]
 //   products -> results [z][y][x][PANEL_WIDTH]
 #include "tile.h"
-#include "transform.h"
+#include "weight_transform.h"
 
 #define TILE_PITCH (POINTS * TILE_VECTORS)  // of the products
 #define RESULTS_ROW (WIDTH * OUTPUTS_X * TILE_VECTORS)  // a strip has up to WIDTH tiles
@@ -28,8 +28,15 @@ NO_INLINE void transform_input(global const vspectrum* patch, long row_pitch, lo
     for (int tile = 0; tile < tiles; tile++, patch += OUTPUTS_X * pixel_pitch, spectra += CHUNK / WIDTH)
         for (ulong v = 0; v < vectors; v++) {
             global vspectrum* to = spectra + v / (CHUNK / WIDTH) * POINTS * point_pitch + v % (CHUNK / WIDTH);
-            TRANSFORM(INPUT, PIXELS, patch + v, from_pitch, POINTS, to, BLOCK_PITCH(POINTS, point_pitch))
+            HOT_TRANSFORM(INPUT, PIXELS, patch + v, from_pitch, POINTS, to, BLOCK_PITCH(POINTS, point_pitch))
         }
+}
+
+// Makes a transformed chunk of the taps of so many words.
+NO_INLINE void transform_taps(global const vspectrum* taps, long words, global vspectrum* to) {
+    for (long i = 0; i < words * TILE_VECTORS; i++)
+        HOT_TRANSFORM(WEIGHTS, TAPS, taps + i * TAPS, BLOCK_PITCH(TAPS, 1), POINTS, to + i,
+                      BLOCK_PITCH(POINTS, (words + 1) * TILE_VECTORS))
 }
 
 INLINE void multiply_rows(const int rows, global const word* spectra, global const vword* weights, long depth,
@@ -43,18 +50,20 @@ INLINE void multiply_rows(const int rows, global const word* spectra, global con
 }
 
 // Summing a chunk at a time keeps small the rounding that the output transform magnifies.
-// Each point's weights are zeros outside its span.
+// Each point's weights are zeros outside its span. Only KEEPS_TAPS uses `next_taps`, which it fetches meanwhile.
 NO_INLINE void multiply_chunk(global const word* spectra, long point_pitch, int tiles, global const vword* weights,
-                              Span chunk, global const Span* spans, global vaccum* products) {
+                              Span chunk, global const Span* spans, global vaccum* products,
+                              global const vword* next_taps) {
     // The tiles are dealt evenly over the passes, and each pass fetches its share of the weights to come.
     const int passes = divide_up(tiles, TILE_ROWS), fewest = tiles / passes, longer = tiles % passes;
-    const long step = KEEPS_WEIGHTS ? fetching_step(passes) : 0;
+    const long step = KEEPS_NOTHING ? 0 : fetching_step(KEEPS_TAPS ? (passes * POINTS) / TAPS : passes);
+    global const char* ahead = (global const char*)next_taps;
     const bool is_first = chunk.begin == 0;
     for (int point = 0; point < POINTS; point++, weights += (chunk.end - chunk.begin + 1) * TILE_VECTORS) {
         const long skipped = max(spans[point].begin - chunk.begin, 0);
         const long depth = max(min(spans[point].end, chunk.end) - chunk.begin - skipped, 0L);
         global const vword* panel = weights + skipped * TILE_VECTORS;
-        global const char* ahead = (global const char*)(panel + CHUNK * TILE_VECTORS);
+        if (!KEEPS_TAPS) ahead = (global const char*)(panel + CHUNK * TILE_VECTORS);
         for (int pass = 0, done = 0; done < tiles && (depth || is_first); pass++, ahead += depth * step) {
             const int rows = max(fewest + (pass < longer), TILE_ROWS - 2);
             global const word* from = spectra + point * point_pitch + done * CHUNK + skipped;

@@ -14,30 +14,35 @@ enum {
 // The pitches of a block whose vectors lie `step` apart, x fastest.
 #define BLOCK_PITCH(KIND, step) ((Axes){0, 0, KIND##_Y * KIND##_X * (step), KIND##_X * (step), (step)})
 
-#if POINTS_Y == 1
-#define UNROLL_IN_1D UNROLL
-#else
-#define UNROLL_IN_1D NO_UNROLL
-#endif
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL_IF(condition) PRAGMA(unroll((condition) ? 256 : 1))
 
-// Gives each result to KEEP(index, value), x fastest. The loops stay rolled, which keeps a row's addresses in
-// registers and the program quick to compile.
-#define TRANSFORM_INTO(MATRIX, FROM, from, from_pitch, TO, KEEP) \
-    TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP((z * TO##_Y + y) * TO##_X + x, column[y]))
+// Rolled loops are quick to compile. Where a small block is stored far apart, unrolled ones are up to three times as
+// quick to run.
+#define IS_SMALL_BLOCK (POINTS_Z == 1 && POINTS <= 64)
+#define TRANSFORM(...) TRANSFORM_UNROLLED_IF(false, __VA_ARGS__)
+#define HOT_TRANSFORM(...) TRANSFORM_UNROLLED_IF(IS_SMALL_BLOCK, __VA_ARGS__)
 
-#define TRANSFORM(MATRIX, FROM, from, from_pitch, TO, to, to_pitch) \
-    TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO,              \
+// Gives each result to KEEP(index, value), x fastest.
+#define TRANSFORM_INTO(is_hot, MATRIX, FROM, from, from_pitch, TO, KEEP)         \
+    TRANSFORM_WITH(is_hot && IS_SMALL_BLOCK, MATRIX, FROM, from, from_pitch, TO, \
+                   KEEP((z * TO##_Y + y) * TO##_X + x, column[y]))
+
+#define TRANSFORM_UNROLLED_IF(is_unrolled, MATRIX, FROM, from, from_pitch, TO, to, to_pitch) \
+    TRANSFORM_WITH(is_unrolled, MATRIX, FROM, from, from_pitch, TO,                          \
                    (to)[z * (to_pitch).z + y * (to_pitch).y + x * (to_pitch).x] = column[y])
 
-#define TRANSFORM_WITH(MATRIX, FROM, from, from_pitch, TO, KEEP_RESULT)                                      \
+#define TRANSFORM_WITH(is_unrolled, MATRIX, FROM, from, from_pitch, TO, KEEP_RESULT)                         \
     {                                                                                                        \
         __typeof__(+*(from)) block[FROM##_Z > TO##_Z ? FROM##_Z : TO##_Z][FROM##_Y][TO##_X], column[TO##_Y]; \
-        NO_UNROLL for (int z = 0; z < FROM##_Z; z++) NO_UNROLL for (int y = 0; y < FROM##_Y; y++)            \
-            MATRIX##_X((from) + z * (from_pitch).z + y * (from_pitch).y, (from_pitch).x, block[z][y], 1)     \
+        NO_UNROLL for (int z = 0; z < FROM##_Z; z++)                                                         \
+            UNROLL_IF(is_unrolled) for (int y = 0; y < FROM##_Y; y++)                                        \
+                MATRIX##_X((from) + z * (from_pitch).z + y * (from_pitch).y, (from_pitch).x, block[z][y], 1) \
         if (POINTS_Z > 1) NO_UNROLL for (int i = 0; i < FROM##_Y * TO##_X; i++)                              \
             MATRIX##_Z(block[0][0] + i, FROM##_Y * TO##_X, block[0][0] + i, FROM##_Y * TO##_X)               \
-        NO_UNROLL for (int z = 0; z < TO##_Z; z++) UNROLL_IN_1D for (int x = 0; x < TO##_X; x++) {           \
-            MATRIX##_Y(block[z][0] + x, TO##_X, column, 1)                                                   \
-            UNROLL for (int y = 0; y < TO##_Y; y++) KEEP_RESULT;                                             \
-        }                                                                                                    \
+        NO_UNROLL for (int z = 0; z < TO##_Z; z++)                                                           \
+            UNROLL_IF(is_unrolled || POINTS_Y == 1) for (int x = 0; x < TO##_X; x++) {                       \
+                MATRIX##_Y(block[z][0] + x, TO##_X, column, 1)                                               \
+                UNROLL for (int y = 0; y < TO##_Y; y++) KEEP_RESULT;                                         \
+            }                                                                                                \
     }

@@ -34,7 +34,7 @@ def integer_constants(transforms: tuple[Transform, ...]) -> dict[str, ks.Constan
     inverse = np.uint32(pow(divisor >> _twos(divisor), -1, 2**32)).astype(np.int32)
     for letter, axis in zip("ZYX", transforms, strict=True):
         for name, matrix in zip(("INPUT", "WEIGHTS", "OUTPUT"), _matrices(axis)[1:], strict=True):
-            c_type = "short" if name == "INPUT" else "int"
+            c_type = "int" if name == "OUTPUT" else "short"
             rows = [" + ".join(f"d{i} * ({c_type}){c}" for i, c in enumerate(row) if c) for row in matrix]
             if (name, letter) == ("OUTPUT", "Y"):
                 rows = [f"({row}) * {inverse} >> {_twos(divisor)}" for row in rows]

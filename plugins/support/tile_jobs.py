@@ -1,6 +1,7 @@
 """Dividing a Winograd tiling into jobs, and the cycles that one takes. See strips.h."""
 
 import math
+from dataclasses import replace
 
 import selector_core as ks
 
@@ -9,6 +10,7 @@ from .tile import RegisterTile
 from .tiling import Tiling, axis_choices
 
 POINTS_SETTINGS = ("points_z", "points_y", "points_x")
+NOTHING, POINTS, TAPS = range(3)  # what is kept of the weights
 
 
 class TileJobs:
@@ -16,8 +18,11 @@ class TileJobs:
         self._params, self._device = params, device
         self.tile = RegisterTile.of(params, device, variant["tile_vectors"])
         axes = tuple(along[variant[name]] for name, along in zip(POINTS_SETTINGS, axis_choices(params), strict=True))
+        self.kept, self.feature_jobs = variant["keeps_weights"], variant["feature_jobs"]
         self.tiling = Tiling.of(params, axes, self.tile.width)
-        self.keeps_weights, self.feature_jobs = bool(variant["keeps_weights"]), variant["feature_jobs"]
+        if self.kept != POINTS:  # then a transformed chunk must stay in the cache
+            word_bytes = self.tiling.points * self.tile.panel_width * params.sum_type.size
+            self.tiling = replace(self.tiling, longest_chunk=device.cache_bytes // 3 // word_bytes)
 
         tiles = params.output.batch * self.tiling.tiles
         other_jobs = params.groups * self.tiling.phases * self.feature_jobs
@@ -51,19 +56,26 @@ class TileJobs:
         one_pass = tiling.depth * tiling.needed_share * tile.step_cycles(max(self._tiles / passes, tile.rows - 2))
         one_pass += tiling.chunks * (11 + 36 * self._spilled)
         cycles = tiling.points * self._panels * passes * one_pass * (1 + 0.024 * self._spilled)
-        if not self.keeps_weights:
-            filters = self._panels * tile.vectors * tiling.pieces * params.group_inputs
-            return cycles + filters * (1.1 * self._one_transform() + 6 * params.taps)
+        if self.kept != POINTS:
+            filters = self._panels * tile.vectors * tiling.depth
+            taps_bytes = filters * tiling.taps * tile.width * params.sum_type.size
+            if self.kept == NOTHING:
+                cycles += filters * tile.word.channels * (1.1 * self._one_transform() + 6 * params.taps)
+                return cycles + self._waiting(0, taps_bytes)
+            return cycles + filters * 1.2 * tiling.points + self._waiting(cycles, taps_bytes)
 
         words = tiling.points * tiling.depth * tiling.needed_share
         weights_bytes = words * self._panels * tile.panel_width * params.sum_type.size
-        waiting = cold_cycles(self._device, cycles, weights_bytes, self.count, self.count // self.tile_jobs)
+        waiting = self._waiting(cycles, weights_bytes)
         if weights_bytes + self._resident_bytes <= self._device.cache_bytes:
             return cycles + waiting
         # They stream in while the tiles multiply: from the last cache or, up to three times as slowly, from memory.
         all_bytes = weights_bytes * self.count / self.tile_jobs
         slowness = min(max(all_bytes / (16 * self._device.cache_bytes), 1), 3)
         return max(math.hypot(cycles, weights_bytes * slowness / 30), cycles + waiting)
+
+    def _waiting(self, multiplying: float, weights_bytes: float) -> float:
+        return cold_cycles(self._device, multiplying, weights_bytes, self.count, self.count // self.tile_jobs)
 
     def _transforming(self) -> float:
         inputs = ks.ceil_div(self.tiling.depth, self.tile.width) * (2.5 + 0.2 * self._spilled)

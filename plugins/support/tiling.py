@@ -35,6 +35,7 @@ class Tiling:
     words: int  # of one piece
     width: int
     is_integer: bool
+    longest_chunk: int = 128
 
     @classmethod
     def of(cls, params: ks.ConvParams, axes: tuple[TiledAxis, ...], width: int) -> "Tiling":
@@ -69,6 +70,11 @@ class Tiling:
         return math.prod(axis.transform.pixels for axis in self.axes)
 
     @property
+    def taps(self) -> int:
+        """Of a piece."""
+        return math.prod(axis.transform.taps for axis in self.axes)
+
+    @property
     def tiles(self) -> int:
         """Of one image."""
         return math.prod(axis.tiles for axis in self.axes)
@@ -98,10 +104,10 @@ class Tiling:
     def chunk(self) -> int:
         """The most words to sum in one go that leave the guard room for uneven data; 0 if none do."""
         if self.is_integer:
-            return even_part(self.depth, 128, self.width)
+            return even_part(self.depth, min(self.longest_chunk, 128), self.width)
         gain = math.prod(axis.error_gains[1] for axis in self.axes)
         for most, room in (128, 2.0), (64, 1.4), (32, 0.7):
-            chunk = even_part(self.depth, most, self.width)
+            chunk = even_part(self.depth, min(self.longest_chunk, most), self.width)
             of_sum, of_transform = self.rounding_shares(chunk)
             if gain * (of_sum * room + of_transform * _ROOM_OF_TRANSFORMS * (1 + (self.words < 8))) <= 1:
                 return chunk
