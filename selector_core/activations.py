@@ -139,7 +139,8 @@ class Activation:
             return f"(vreal)({c_literal(value)})"
 
         words = "|".join([_NUMBER, *(rf"\b{name}\b" for name in [*values, "slopes"])])
-        return re.sub(words, literal, FUNCTIONS[self.name].formula).replace("exp(", "exponential(")
+        text = re.sub(words, literal, FUNCTIONS[self.name].formula)
+        return text.replace("exp(", "exponential(").replace("erfc(", "error_complement(")
 
     def numpy(self, v: np.ndarray, slopes: np.ndarray | None = None) -> np.ndarray:
         """The function of `v`, computed in v's own type."""

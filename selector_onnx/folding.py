@@ -29,7 +29,7 @@ def fold_constants(graph: Graph) -> None:
     kept = []
     for node in graph.nodes:
         if graph.constants.keys() >= set(node.reads) and node.is_deterministic and not gives_integer_weights(node):
-            graph.constants |= {name: frozen(value) for name, value in node.evaluate(graph.constants).items()}
+            graph.constants |= {name: frozen(_dense(value)) for name, value in node.evaluate(graph.constants).items()}
         else:
             kept.append(node)
     graph.nodes = kept
@@ -59,6 +59,10 @@ def batch_norm_terms(arrays: Sequence[np.ndarray], epsilon: float) -> tuple[np.n
     with np.errstate(all="ignore"):
         factors = scale / np.sqrt(variance.astype(np.float64) + epsilon)
         return factors, shift - mean * factors
+
+
+def _dense(value: Any) -> Any:
+    return np.asarray(value, order="C") if isinstance(value, np.ndarray) else value
 
 
 def _merged(graph: Graph, node: Node, after: Node) -> Node | None:

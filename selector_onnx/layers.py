@@ -48,6 +48,18 @@ class Value:
         return math.prod(self.shape)
 
     @property
+    def unshaped(self) -> Value:
+        """What it is a reshape of, or else itself."""
+        return self.layer.inputs["input"] if isinstance(self.layer, View) and self.layer.is_reshape else self
+
+    @property
+    def untransposed(self) -> tuple[Value, tuple[int, ...]]:
+        """What it is a transpose of, and the order of that one's axes; or else itself."""
+        if isinstance(self.layer, View) and self.layer.order:
+            return self.layer.inputs["input"], self.layer.order
+        return self, tuple(range(self.ndim))
+
+    @property
     def number(self) -> float | None:
         """If it is one constant that a formula can spell."""
         number = float(self.constant.item()) if self.constant is not None and self.size == 1 else math.nan
@@ -110,6 +122,8 @@ class View(Layer):
     """`apply` makes the view of a NumPy array, or raises ValueError if that needs a copy, as a reshape may."""
 
     apply: Callable[[np.ndarray], np.ndarray]
+    is_reshape: bool = False
+    order: tuple[int, ...] = ()  # of the input's axes, if it just transposes
 
 
 @dataclass(eq=False)

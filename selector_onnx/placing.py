@@ -7,6 +7,7 @@ its ends, and there by the first and last kernels themselves. The parts of a con
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
@@ -16,7 +17,7 @@ import numpy as np
 import selector_core as ks
 
 from .graph import Node
-from .layers import Concat, Convolution, Layer, MatMul, Value, View, described, needed_values
+from .layers import Concat, Convolution, Layer, MatMul, Value, View, described, find_users, needed_values
 
 
 class Place(NamedTuple):
@@ -41,10 +42,17 @@ class Placement:
         self._homes = {value: Place(name, self.outputs[name]) for name, value in outputs.items()}
         self._unused_names = (f"\0{n}" for n in itertools.count())  # which no tensor of a model has
         values = needed_values(outputs.values())
+        users = find_users(outputs.values())
         for value in reversed(values):
+            source, order = value.untransposed
             if isinstance(value.layer, Concat):
-                self._homes.setdefault(value, self._new_place(_dense(value, value.is_image)))
+                is_image = value.is_image or any(_reads_an_image(user) for user in users[value])
+                self._homes.setdefault(value, self._new_place(_dense(value, is_image)))
                 self._homes = dict(reversed(self._parts(value, value.layer))) | self._homes
+            elif value in self._homes and source.layer and users[source] == {value}:
+                buffer, tensor = self._homes[value]
+                back = functools.partial(np.transpose, axes=np.argsort(order))
+                self._homes[source] = Place(buffer, _viewed(tensor, value, back))
         for value in values:
             if value.layer:
                 self._places[value] = self._make(value, value.layer)
@@ -121,6 +129,10 @@ class Placement:
 
     def _new_place(self, tensor: ks.TensorDesc) -> Place:
         return _place(next(self._unused_names), tensor)
+
+
+def _reads_an_image(value: Value | None) -> bool:
+    return bool(value and isinstance(value.layer, Convolution) and value.is_image)
 
 
 def _place(buffer: str | None, tensor: ks.TensorDesc) -> Place:

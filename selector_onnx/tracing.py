@@ -49,27 +49,43 @@ class Trace:
         result.is_image = any(each.is_image and each.ndim == result.ndim for each in layer.inputs.values())
         return result
 
-    def view(self, x: Value, apply: Callable[[np.ndarray], np.ndarray], keeps_axes: bool = False) -> Value:
+    def view(self, x: Value, apply: Callable[[np.ndarray], np.ndarray], keeps_axes: bool = False, **kind: Any) -> Value:
         if x.constant is not None:
             return Value.of(np.asarray(apply(x.constant)))
-        result = self.add(View({"input": x}, apply, keeps_values=True), apply(stand_in(x)).shape, x.dtype)
+        result = self.add(View({"input": x}, apply, keeps_values=True, **kind), apply(stand_in(x)).shape, x.dtype)
         result.is_image &= keeps_axes
         return result
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
         if x.constant is not None:
             return Value.of(x.constant.reshape(shape))
-        return x if tuple(shape) == x.shape else self.view(x, lambda array: array.reshape(shape, copy=False))
+        shape = stand_in(x).reshape(shape).shape
+        same = next((each for each in (x, x.unshaped) if each.shape == shape), None)
+        return same or self.view(x.unshaped, lambda array: array.reshape(shape, copy=False), is_reshape=True)
+
+    def transpose(self, x: Value, order: Sequence[int]) -> Value:
+        if tuple(order) == tuple(range(x.ndim)):
+            return x
+        source, first = x.untransposed
+        order = tuple(first[axis] for axis in order)
+        is_same = order == tuple(range(x.ndim))
+        return source if is_same else self.view(source, lambda array: array.transpose(order), order=order)
 
     def map(self, template: str, *operands: Value, dtype: np.dtype[Any] | None = None, **kind: Any) -> Value:
-        """Without a type, for floats alone."""
+        """Without a type, for floats alone. Those go ahead of a transpose, to be fused with what comes before it."""
         require(dtype or all(each.dtype in FLOATS or each.number is not None for each in operands))
         shape = np.broadcast_shapes(*(each.shape for each in operands))
         ranked = tuple(self.reshape(each, (1,) * (len(shape) - each.ndim) + each.shape) for each in operands)
-        result = Value(shape, dtype or operands[0].dtype)
+        order = tuple(range(len(shape)))
+        if self.fuses and not dtype:
+            made = [each.untransposed for each in ranked if each.shape == shape and each.untransposed[0].layer]
+            order = max(made, key=lambda each: each[0].rank)[1] if made else order
+        back = np.argsort(order).tolist()
+        ranked = tuple(self.transpose(each, back) for each in ranked)
+        result = Value(tuple(shape[axis] for axis in back), dtype or operands[0].dtype)
         layer = Map({}, [Term(result, template, ranked)], **kind)
         require(layer.inputs and (dtype or result.dtype in FLOATS) and len(shape) <= 6)
-        return self.add(layer, shape, result.dtype, result)
+        return self.transpose(self.add(layer, result.shape, result.dtype, result), order)
 
     def activation(self, x: Value, name: str, *parameters: float) -> Value:
         activation = ks.Activation.of(name, *parameters)

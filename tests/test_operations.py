@@ -1,5 +1,7 @@
 """The functions beside convolution. The conformance suite has their kernels."""
 
+import math
+
 import dpnp
 import numpy as np
 import pytest
@@ -62,6 +64,12 @@ def test_the_exponential_over_its_whole_range():
     with np.errstate(over="ignore"):
         expected = np.exp(x.astype(np.float64)).astype(np.float32)
     np.testing.assert_allclose(ks.elementwise("exp(a)", x), expected, rtol=2**-22, atol=2**-149)
+
+
+def test_gelu_keeps_its_precision_in_the_tail():
+    x = np.concatenate([np.linspace(-12.5, 20, 40_000), [NAN, INF, -1e30, 0]]).astype(np.float32)
+    expected = 0.5 * x * np.vectorize(math.erfc)(np.float32(-math.sqrt(0.5)) * x)
+    np.testing.assert_allclose(ks.elementwise("gelu(a)", x), expected, rtol=2**-20)
 
 
 def test_a_formula_broadcasts_and_takes_numbers():

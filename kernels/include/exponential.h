@@ -1,4 +1,4 @@
-// `exp` of a vector. On a CPU the built-in one is a call, around which a register tile would have to be saved.
+// `exp` and `erfc` of a vector. On a CPU a built-in one is a call, around which a register tile would have to be saved.
 #include "vector.h"
 
 #if !EXACT_OUTPUT
@@ -17,5 +17,17 @@ INLINE vreal exponential(vreal x) {
     const vint whole = JOIN(as_, VECTOR(int))(shifted) - as_int(0x1.8p23f), part = whole >> 1;
 #define POWER_OF_TWO(n) JOIN(as_, VECTOR(float))(((n) + 127) << 23)
     return CONVERT(REAL, series * POWER_OF_TWO(part) * POWER_OF_TWO(whole - part));
+}
+
+INLINE vreal error_complement(vreal x) {
+    if (SIMT || sizeof(real) > sizeof(float)) return erfc(x);
+    // erfc(a) = exp(-a^2) t P(t). P is a minimax fit, within 1.3e-7 (relative) up to where the result underflows.
+    const vreal a = where(fabs(x) > 11, (vreal)11, fabs(x)), t = 3 / (3 + a), square = a * a;
+    const float terms[] = {-0.125094414f, 0.403072268f, -0.266173154f, 0.339271337f,
+                           0.0807518214f, 0.193852589f, 0.186162874f, 0.18815653f};
+    vreal series = terms[0];
+    UNROLL for (int i = 1; i < 8; i++) series = fma(series, t, (vreal)terms[i]);
+    const vreal tail = fma(t, fma(-a, a, square), t) * series * exponential(-square);  // with the square's rounding
+    return where(x < 0, 2 - tail, tail);
 }
 #endif

@@ -16,6 +16,10 @@ from onnx.reference.op_run import OpRun
 from . import indexing, sampling, suppressing
 
 FUNCTIONS: dict[str, Callable[..., Any]] = indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
+_TAKEN_VALUES: dict[str, list[Any]] = {
+    "reduction": ["none", *indexing.REDUCTIONS],
+    "to": [getattr(onnx.TensorProto, name) for name in ("FLOAT", "DOUBLE", "INT32", "INT64")],
+}
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
@@ -28,7 +32,7 @@ def function_for(node: onnx.NodeProto, opset: int) -> Callable[..., Any] | None:
     function, attributes = None if node.domain else FUNCTIONS.get(node.op_type), attributes_of(node)
     if node.op_type == "RoiAlign" and opset < 16:  # the reference would take the later default
         attributes["coordinate_transformation_mode"] = "output_half_pixel"
-    if not function or attributes.get("reduction", "none") not in ("none", *indexing.REDUCTIONS):
+    if not function or any(attributes[name] not in each for name, each in _TAKEN_VALUES.items() if name in attributes):
         return None
     is_known = attributes.keys() <= inspect.signature(function).parameters.keys()
     return functools.partial(function, **attributes) if is_known else None

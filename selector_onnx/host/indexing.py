@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 
 REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -28,6 +29,15 @@ def transpose(x: np.ndarray, *, perm: Sequence[int] | None = None) -> np.ndarray
 
 def expand(x: np.ndarray, shape: np.ndarray) -> np.ndarray:
     return np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape.tolist())))
+
+
+def constant_of_shape(shape: np.ndarray, *, value: Any = None) -> np.ndarray:
+    fill = np.float32(0) if value is None else onnx.numpy_helper.to_array(value).reshape(())
+    return np.broadcast_to(fill, shape.tolist())
+
+
+def cast(x: np.ndarray, *, to: int, saturate: int = 1) -> np.ndarray:
+    return x.astype(onnx.helper.tensor_dtype_to_np_dtype(to), copy=False)
 
 
 def concat(*parts: np.ndarray, axis: int) -> np.ndarray:
@@ -96,7 +106,9 @@ def _scattered(x: np.ndarray, places: Sequence[Any], updates: np.ndarray, reduct
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Cast": cast,
     "Concat": concat,
+    "ConstantOfShape": constant_of_shape,
     "Expand": expand,
     "Gather": gather,
     "GatherND": gather_nd,

@@ -24,7 +24,7 @@ LOWERINGS: dict[str, Callable[..., Any]] = {
     **views.LOWERINGS,
 }
 # Those that are worth a pipeline of their own after work on the host.
-HEAVY = {*products.LOWERINGS, *resampling.LOWERINGS, "LRN"} - {"Pad", "ReduceMax", "ReduceMean"}
+HEAVY = {*products.LOWERINGS, *resampling.LOWERINGS, "LRN"} - {"Pad", "ReduceMax", "ReduceMean", "ReduceSum"}
 
 _signature = functools.cache(inspect.signature)
 

@@ -13,7 +13,8 @@ import numpy as np
 import selector_core as ks
 
 from ..layers import Axes, Value
-from ..tracing import Trace, from_front, require
+from ..tracing import Trace, from_front, number, require
+from .arithmetic import combine
 from .views import concat, sliced
 from .windows import in_pairs, pad_before, window_padding
 
@@ -74,6 +75,12 @@ def reduce(
     return result if keepdims else trace.reshape(result, [n for axis, n in enumerate(x.shape) if axis not in axes])
 
 
+def reduce_sum(trace: Trace, x: Value, given: Value | None = None, **attributes: Any) -> Value:
+    require(x.dtype.itemsize > 2)  # a mean in float16 could underflow
+    mean = reduce("average", trace, x, given, **attributes)
+    return combine("*", trace, mean, number(x.size // mean.size))
+
+
 def reduced(mode: str, trace: Trace, x: Value, over: Sequence[int]) -> Value:
     axes = require(Axes.with_space(x.ndim, set(over)))
     size = axes.pick([n if axis in over else 1 for axis, n in enumerate(x.shape)], 1)[2:]
@@ -98,16 +105,18 @@ def pad(
         require(mode == "constant")
         crops = {axis: slice(max(-a, 0), max(x.shape[axis] + min(b, 0), 0)) for axis, (a, b) in enumerate(padding)}
         x, padding = sliced(trace, x, crops), [(max(a, 0), max(b, 0)) for a, b in padding]
+    x, transposing = x.untransposed  # so that a convolution that transposes it back finds the pad
+    padding = [padding[transposing.index(axis)] for axis in range(x.ndim)]
     space = [axis for axis, pair in enumerate(padding) if any(pair)]
     if x.is_image and space == [1] and mode == "constant":  # then the features can be written in place
         borders = [Value.of(np.full((x.shape[0], n, *x.shape[2:]), fill, x.dtype)) for n in padding[1]]
-        return concat(trace, borders[0], x, borders[1], axis=1)
+        return trace.transpose(concat(trace, borders[0], x, borders[1], axis=1), transposing)
     for part in filter(None, (space[-3:], space[:-3])):
         order = require(Axes.with_space(x.ndim, part))
         pairs = order.pick([pair if axis in part else (0, 0) for axis, pair in enumerate(padding)], (0, 0))[2:]
         create = functools.partial(ks.PadParams.create, padding=pairs, mode=_PAD_MODES[mode], value=float(fill))
         x = trace.unary(x, order, create, keeps_values=mode != "constant" or x.dtype.kind != "f")
-    return x
+    return trace.transpose(x, transposing)
 
 
 def resize(
@@ -145,6 +154,8 @@ def resize(
         if size != x.shape[axis] or (size > 1 and each != ks.Sampling()):
             shape[axis], all_sampling[axis] = size, each
     space = [axis for axis in axes if (shape[axis], all_sampling[axis]) != (x.shape[axis], ks.Sampling())]
+    if not space:
+        return x
     order = require(Axes.with_space(x.ndim, space))
     create = functools.partial(
         ks.ResizeParams.create,
@@ -195,5 +206,6 @@ LOWERINGS: dict[str, Callable[..., Any]] = {
     "Pad": pad,
     "ReduceMax": functools.partial(reduce, "max"),
     "ReduceMean": functools.partial(reduce, "average"),
+    "ReduceSum": reduce_sum,
     "Resize": resize,
 }

@@ -43,12 +43,20 @@ def unsqueeze(trace: Trace, x: Value, axes: Value) -> Value:
 
 
 def transpose(trace: Trace, x: Value, *, perm: Sequence[int] | None = None) -> Value:
-    return trace.view(x, lambda array: array.transpose(perm))
+    stand_in(x).transpose(perm)  # checks them
+    return trace.transpose(x, perm or range(x.ndim)[::-1])
 
 
 def expand(trace: Trace, x: Value, shape: Value) -> Value:
     whole = np.broadcast_shapes(x.shape, tuple(trace.known(shape)))
     return trace.view(x, lambda array: np.broadcast_to(array, whole), keeps_axes=True)
+
+
+def tile(trace: Trace, x: Value, repeats: Value) -> Value:
+    pairs = list(zip(trace.known(repeats).tolist(), x.shape, strict=True))
+    spaced = trace.reshape(x, [n for size in x.shape for n in (1, size)])
+    repeated = trace.view(spaced, lambda array: np.broadcast_to(array, [n for pair in pairs for n in pair]))
+    return trace.reshape(repeated, [count * size for count, size in pairs])
 
 
 def sliced(trace: Trace, x: Value, parts: dict[int, slice]) -> Value:
@@ -107,6 +115,7 @@ LOWERINGS: dict[str, Callable[..., Any]] = {
     "Slice": take_slice,
     "Split": split,
     "Squeeze": squeeze,
+    "Tile": tile,
     "Transpose": transpose,
     "Unsqueeze": unsqueeze,
 }

@@ -102,6 +102,31 @@ def test_a_graph_from_tensorflow_needs_no_reorder():
     assert checked_layers(model, {"x": normal(2, 5, 6, 8)}) == ["Conv", "Softmax"]
 
 
+def test_work_between_transposes_is_fused_and_written_in_place():
+    body = """t = Transpose<perm=[0,3,1,2]>(x) c = Conv(t, w) u = Transpose<perm=[0,2,3,1]>(c) b = Add(u, bias)
+              s = Add(x, b) r = Relu(s) p = Pad(r, pads) v = Transpose<perm=[0,3,1,2]>(p) d = Conv(v, w)
+              e = Transpose<perm=[0,2,3,1]>(d) y = Sigmoid(e)"""
+    model = model_of(body, "(float[n,h,w,8] x) => (float[] y)", pads=np.array([0, 1, 0, 0, 0, 2, 1, 0]))
+    assert checked_layers(model, {"x": normal(2, 5, 6, 8)}) == ["Conv+Add+Add+Relu", "Conv+Sigmoid"]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_a_pointwise_convolution_goes_ahead_of_enlarging(mode):
+    body = f'r = Resize<mode="{mode}">(x, , scales) same = Resize(r, , ones) y = Conv(same, w, bias)'
+    model = model_of(body, scales=np.float32([1, 1, 2, 1.5]), ones=np.ones(4, np.float32))
+    assert checked_layers(model) == ["Conv", "Resize"]
+
+
+@pytest.mark.parametrize("groups", [1, 2, 8])
+def test_a_group_norm_as_pytorch_spells_it_leaves_the_image_as_it_lies(groups):
+    body = """c = Conv(x, w, bias) g = Reshape(c, grouped) n = InstanceNormalization(g, scale, shift) s = Shape(c)
+              r = Reshape(n, s) m = Mul(r, each) y = Relu(m)"""
+    terms = {"scale": normal(groups), "shift": normal(groups, seed=1), "each": normal(8, 1, 1)}
+    layers = checked_layers(model_of(body, grouped=np.array([0, groups, -1]), **terms))
+    assert layers[-1] == "InstanceNormalization+Mul+Relu"
+    assert "Reshape" not in layers
+
+
 def test_a_shuffle_of_channels_is_one_copy_with_any_batch_and_size():
     body = """c = Conv(x, w, bias) s = Shape(c) n = Shape<end=1>(c) space = Shape<start=2>(c)
               split = Concat<axis=0>(n, groups, space) g = Reshape(c, split) t = Transpose<perm=[0,2,1,3,4]>(g)
