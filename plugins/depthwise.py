@@ -63,6 +63,7 @@ class Depthwise(ks.Kernel):
         offsets = [offset + channel for channel in range(params.group_inputs) for offset, _ in all_taps[::taps]]
         constants = {
             **params.constants(width),
+            **patch.constants(params, width),
             **slide_constants(params, blocking.outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1]),
             "GROUP_INPUTS": params.group_inputs,
             "GROUP_OUTPUTS": params.group_outputs,
@@ -87,7 +88,8 @@ class _Blocking:
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
         self.width, self.outputs = device.vector_width(params.real_type), variant["outputs"]
         channels = variant["block_features"] // params.group_outputs * params.group_inputs
-        self.patch = Patch.holding(params, variant["box_pixels"], ks.round_up(channels, self.width), self.outputs)
+        pitch = params.group_inputs if params.groups == 1 else ks.round_up(channels, self.width)
+        self.patch = Patch.holding(params, variant["box_pixels"], pitch, self.outputs)
         self.is_in_place = bool(variant["in_place"])
         if self.is_in_place:
             self.patch.use_in_place(params)

@@ -82,7 +82,7 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
         }
-        constants = params.constants(tile.width) | tile.constants
+        constants = params.constants(tile.width) | tile.constants | patch.constants(params, tile.width)
         constants |= {"OPERAND": operand, "IN_PLACE": blocking.is_in_place, "COLD_WEIGHTS": device.has_cold_weights}
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)

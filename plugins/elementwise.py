@@ -1,6 +1,7 @@
 """A formula for each element, with broadcasting, on any device."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import selector_core as ks
 
 from .support.visits import UNBLOCKED_LAYOUTS, Visiting, Visits, visiting_key
 
-_AXES, _MOST_LAUNCHES = 5, 256
+_AXES, _MOST_LAUNCHES, _MOST_INTERLEAVED = 5, 256, 4
 
 
 class _Axis(NamedTuple):
@@ -47,6 +48,7 @@ class Elementwise(Visiting):
             "FORMULA": formula.opencl(real),
             "COPIES_INTEGERS": formula.is_copy and not any(t.dtype.is_float for t in params.tensors.values()),
         }
+        constants["INTERLEAVED"] = _interleaved_rows(params, device, axes)
         constants["REAL_BITS"] = "long" if real is ks.DType.F64 else "int"
         with np.errstate(over="ignore"):
             bits = np.array(formula.numbers, real.numpy).view(f"i{real.size}").tolist()
@@ -69,7 +71,7 @@ def _axes(params: ks.ElementwiseParams, device: ks.DeviceInfo) -> list[_Axis]:
             axis = _Axis(merged.pop().size * axis.size, axis.pitches)
         merged.append(axis)
     # A short innermost axis would leave most lanes empty.
-    if device.is_cpu and len(merged) > 1 and merged[-1].size < min(merged[-2].size, 4):
+    if device.is_cpu and len(merged) > 1 and merged[-1].size < min(merged[-2].size, _MOST_INTERLEAVED + 1):
         merged[-2:] = merged[-1], merged[-2]
     return [_Axis(1, (0,) * len(tensors))] * (_AXES - len(merged)) + merged
 
@@ -89,6 +91,13 @@ def _as_reorder(params: ks.ElementwiseParams, axes: list[_Axis]) -> ks.ReorderPa
     return ks.ReorderParams(x, out) if min(features.size, last.size) >= 8 and last.pitches[0] > 1 else None
 
 
+def _interleaved_rows(params: ks.ElementwiseParams, device: ks.DeviceInfo, axes: list[_Axis]) -> int:
+    """Or 0, unless the output has the last two axes the other way round, with no gaps."""
+    rows, last = axes[-2:]
+    is_dense = (rows.pitches[-1], last.pitches[-1]) == (1, rows.size)
+    return rows.size if is_dense and device.is_cpu and params.output.dtype.is_float else 0
+
+
 def _visits(
     params: ks.ElementwiseParams, device: ks.DeviceInfo, axes: list[_Axis], outer: tuple[int, ...] = ()
 ) -> Visits:
@@ -97,6 +106,9 @@ def _visits(
         pitches = [axis.pitches[rank] for axis in axes]
         offset = tensor.offset + sum(index * pitch for index, pitch in zip(outer, pitches, strict=False))
         tensors[name] = ks.TensorDesc(tensor.dtype, extent, ks.Layout.STRIDED, tuple(pitches[-_AXES:]), offset)
+    if rows := _interleaved_rows(params, device, axes):
+        extent, output = (*extent[:3], 1, extent[4]), tensors["output"]
+        tensors["output"] = replace(output, shape=(*extent[:4], extent[4] * rows), pitches=(*output.pitches[:3], 0, 1))
     return Visits(params, device, tensors, extent, along_x=True, lanes=extent[-1], most_vectors=2)
 
 

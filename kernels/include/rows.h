@@ -3,6 +3,7 @@
 // This is where layouts, types and padding end: the loops between stage_row and write_row see none of them.
 // Staging stores whole vectors from left to right, and so may write over the WIDTH elements after a pixel.
 // Writing loads WIDTH pixels at a time. Both need that much room at the end of their buffers.
+// A kernel may give a staged pitch of up to 4 as NARROW_PITCH, for a quicker way from planes such as those of RGB.
 #include "convolution.h"
 #include "transpose.h"
 
@@ -80,6 +81,16 @@ INLINE void stage_transposed(const Args* args, Axes first, long step, int count,
             moved.input = from_position(args->input,
                                         (Axes){first.b, first.f + c, first.z, first.y, first.x + i * step});
             vaccum square[WIDTH];
+#if NARROW_PITCH
+            if (pixels == WIDTH && step == 1) {
+                vaccum rows[NARROW_PITCH];
+                UNROLL for (int row = 0; row < NARROW_PITCH; row++)
+                    rows[row] = read_input(&moved, pixels_from((Axes){.f = min(row, channels - 1)}, 1, WIDTH));
+                INTERLEAVE(accum, NARROW_PITCH, rows)
+                UNROLL for (int row = 0; row < NARROW_PITCH; row++) STORE(STAGED(rows[row]), to + i * pitch + row * WIDTH);
+                continue;
+            }
+#endif
             if (pixels == WIDTH && step == 1) {
                 UNROLL for (int row = 0; row < WIDTH; row++)
                     square[row] = read_input(&moved, pixels_from((Axes){.f = min(row, channels - c - 1)}, 1, WIDTH));

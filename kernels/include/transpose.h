@@ -1,4 +1,4 @@
-// Transposing a square of WIDTH vectors in registers.
+// Transposing WIDTH vectors in registers, or just a few.
 #include "vector.h"
 
 // A round swaps the off-diagonal blocks of `size` lanes between two vectors.
@@ -25,6 +25,15 @@
     }
 
 #define TRANSPOSE(rows) SWAP_BLOCKS(1, rows) SWAP_BLOCKS(2, rows) SWAP_BLOCKS(4, rows) SWAP_BLOCKS(8, rows)
+
+// Afterwards the `count` vectors hold, in order, each one's first lane, each one's second, and so on.
+#define INTERLEAVE(type, count, rows)                                                              \
+    {                                                                                              \
+        type lanes[count][WIDTH], mixed[count * WIDTH];                                            \
+        UNROLL for (int row = 0; row < count; row++) STORE(rows[row], lanes[row]);                 \
+        UNROLL for (int n = 0; n < count * WIDTH; n++) mixed[n] = lanes[n % count][n / count];     \
+        UNROLL for (int row = 0; row < count; row++) rows[row] = LOAD(mixed + row * WIDTH);        \
+    }
 
 #define FOLD_BLOCKS(size, rows, combine)                    \
     UNROLL for (int i = 0; i + size < WIDTH; i += 2 * size) \

@@ -120,6 +120,10 @@ class Patch:
             ]
             yield phase, taps
 
+    def constants(self, params: ks.ConvParams, width: int) -> dict[str, ks.Constant]:
+        is_narrow = params.input.unit_axis == params.input.rank - 1 and self.pitches[-1] <= min(4, width)
+        return {"NARROW_PITCH": self.pitches[-1] * is_narrow}
+
     def arguments(self, feature_jobs: int) -> dict[str, ks.Argument]:
         def with_features(sizes: tuple[int, ...], features: int) -> tuple[int, ...]:
             return sizes[0], features, *sizes[1:]

@@ -62,7 +62,7 @@ class TileJobs:
             if self.kept == NOTHING:
                 cycles += filters * tile.word.channels * (1.1 * self._one_transform() + 6 * params.taps)
                 return cycles + self._waiting(0, taps_bytes)
-            return cycles + filters * 1.2 * tiling.points + self._waiting(cycles, taps_bytes)
+            return cycles + filters * 1.7 * tiling.points + self._waiting(cycles, taps_bytes)
 
         words = tiling.points * tiling.depth * tiling.needed_share
         weights_bytes = words * self._panels * tile.panel_width * params.sum_type.size
