@@ -114,7 +114,7 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
                               global accum* results) {
     RECEIVE_ARGS(given);
     // Where the weights come from memory, each pass over them fetches its share of the next block's.
-    const long step = COLD_WEIGHTS ? fetching_step(divide_up(count, TILE_ROWS)) : 0;
+    const long step = FETCHES_AHEAD ? fetching_step(divide_up(count, TILE_ROWS)) : 0;
     global const char* ahead = (global const char*)next_panels;
     for (long index = 0; index < args->phase_count; index++) {
         const Phase phase = ((global const Phase*)args->phases)[index];

@@ -33,7 +33,10 @@ class Direct(ks.Kernel):
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         pixels = math.prod(box_space(params))
-        for vectors in RegisterTile.vector_counts(params, device):
+        counts = RegisterTile.vector_counts(params, device)
+        # Also the widest tile that holds all the pixels, and so reads each weight once.
+        holding = [n for n in range(1, counts[0] + 1) if RegisterTile.of(params, device, n).rows >= pixels]
+        for vectors in dict.fromkeys(counts + holding[-1:]):
             tile = RegisterTile.of(params, device, vectors)
             panels, sizes = tile.panels(params), {min(size, pixels) for size in (1, 8, 24, 48, 96, 192, 384)}
             for rows, box_pixels in itertools.product(_row_counts(tile.rows, pixels), sorted(sizes)):
@@ -83,7 +86,7 @@ class Direct(ks.Kernel):
             "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
         }
         constants = params.constants(tile.width) | tile.constants | patch.constants(params, tile.width)
-        constants |= {"OPERAND": operand, "IN_PLACE": blocking.is_in_place, "COLD_WEIGHTS": device.has_cold_weights}
+        constants |= {"OPERAND": operand, "IN_PLACE": blocking.is_in_place, "FETCHES_AHEAD": blocking.fetches_ahead}
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)
         return tile.packing(params, device) + tables + launch
@@ -126,6 +129,11 @@ class _Blocking:
         self.feature_bytes = params.taps * self.depth * params.sum_type.size
         self.block_features = even_part(self.job_features, _BLOCK_BYTES // self.feature_bytes, tile.panel_width)
 
+        self.passes = ks.ceil_div(math.prod(self.patch.box), tile.rows)
+        # The next block must fit beside this one. A single pass is a stream, which the hardware fetches better.
+        has_room = self.block_features * self.feature_bytes <= device.cache_bytes / 2
+        self.fetches_ahead = device.has_cold_weights and has_room and math.prod(box_space(params)) > tile.rows
+
         batch, *box = self.patch.box
         z, y, width = (size * spread for size, spread in zip(box, self.spread, strict=True))
         self.is_transposing = params.output.unit_axis == params.output.rank - 1
@@ -140,12 +148,13 @@ class _Blocking:
             0.92 * params.taps * self.depth * tile.step_cycles(tile.rows) + 12 * params.taps / self.stretch_taps
         )
         tile_cycles += phases * (15 + 31 * params.is_integer)
-        multiplying = ks.ceil_div(pixels, tile.rows) * panels * tile_cycles
+        multiplying = self.passes * panels * tile_cycles
         # The weights come in again for each job, and a patch that does not stay in the cache for each block.
         weights_bytes, blocks = self.feature_bytes * self.job_features, self.job_features / self.block_features
         refetched = weights_bytes * 0.016
         refetched += max(self.scratch_bytes - device.cache_bytes / 2, 0) * blocks * 0.018
-        refetched += cold_cycles(device, multiplying, weights_bytes, self.jobs, params.groups * self.jobs_per_group)
+        overlapping = multiplying if self.fetches_ahead else multiplying / self.passes
+        refetched += cold_cycles(device, overlapping, weights_bytes, self.jobs, params.groups * self.jobs_per_group)
         x = patch.axes[2]
         staging = patch.rows * moving_cycles(params.input, tile.width, params.group_inputs, x.stretch, x.source_step)
         row = x.box * self.spread[2]
