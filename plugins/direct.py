@@ -20,7 +20,7 @@ _MOST_PHASES = 4096
 
 class Direct(ks.Kernel):
     name = "direct"
-    key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED)
+    key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED | ks.Feature.PROLOGUE)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if params.transposed and math.prod(params.stride) > _MOST_PHASES:
@@ -113,7 +113,7 @@ class _Blocking:
             can_be_patch(x)
             and x.dtype.c_name == tile.word.operand
             and not any(n % tile.word.channels for n in (params.group_inputs, x.pitches[0], *x.pitches[2:]))
-            and not any(map(any, params.padding))
+            and not (params.prologue or any(map(any, params.padding)))
             and (not params.transposed or (params.window, max(params.output_padding)) == (params.stride, 0))
         )
         if self.is_in_place:

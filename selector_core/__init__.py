@@ -42,6 +42,7 @@ from .problems.matmul import MatMulParams
 from .problems.normalizing import LrnParams, SoftmaxParams
 from .problems.pool import PadParams, PoolParams
 from .problems.resize import ResizeParams, Sampling
+from .prologue import Prologue
 from .registry import PluginWarning
 from .report import Candidate, Report, UnsupportedError
 from .runtime import BuildError, NoDeviceError, StagingWarning
@@ -94,6 +95,7 @@ __all__ = [
     "PluginWarning",
     "Pointer",
     "PoolParams",
+    "Prologue",
     "Quantization",
     "ReorderParams",
     "Report",

@@ -16,6 +16,7 @@ from .key import Feature
 from .line import Fields, read_padding, read_size, write_line, write_padding, write_sizes, write_tensor
 from .params import Params, check_output, spatial_axes
 from .plan import Argument, Constant, Operand
+from .prologue import Prologue
 from .tensors import DType, Pads, Shape, TensorDesc
 
 OPERAND_TYPES = tuple(dtype for dtype in DType if dtype is not DType.I32)
@@ -24,7 +25,7 @@ _INT32_MAX = 2**31 - 1
 
 @dataclass(frozen=True)
 class ConvParams(Params):
-    """`output = epilogue(correlation(input, weights))`. Make one with `create`, or with `parse`."""
+    """`output = epilogue(correlation(prologue(input), weights))`. Make one with `create`, or with `parse`."""
 
     operation: ClassVar[str] = "conv"
 
@@ -42,6 +43,7 @@ class ConvParams(Params):
     local: bool = False  # the weights are [out, in/groups, *output space, *kernel]
     split: bool = False
     epilogue: Epilogue = field(default_factory=Epilogue)
+    prologue: Prologue = field(default_factory=Prologue)
 
     @classmethod
     def create(
@@ -101,6 +103,10 @@ class ConvParams(Params):
             epilogue.check_is_exact()
         return replace(self, epilogue=epilogue, output=output)
 
+    def started(self, prologue: Prologue) -> Self:
+        prologue.check(self.input)
+        return replace(self, prologue=prologue)
+
     def usual_output(self, quantized: Quantized | None) -> TensorDesc:
         dtype = default_output_type(self.input.dtype, self.weights.dtype, quantized is not None)
         return self.input.packed(dtype, self.output.shape)
@@ -144,8 +150,8 @@ class ConvParams(Params):
 
     @property
     def inputs(self) -> Mapping[str, TensorDesc]:
-        residual = self.epilogue.residual
-        return {"input": self.input, "residual": residual} if residual else {"input": self.input}
+        residual = {"residual": self.epilogue.residual} if self.epilogue.residual else {}
+        return {"input": self.input, **residual, **self.prologue.tensors}
 
     @property
     def parameters(self) -> Mapping[str, TensorDesc]:
@@ -192,6 +198,7 @@ class ConvParams(Params):
             flip=self.flip,
             transposed=self.transposed,
             local=self.local,
+            prologue=self.prologue,
         )
 
     def with_tensors(self, **tensors: TensorDesc) -> Self:
@@ -232,6 +239,7 @@ class ConvParams(Params):
     def constants(self, width: int = 1) -> dict[str, Constant]:
         return {
             **self.weights_constants(width),
+            **self.prologue.constants(),
             **self.epilogue.constants(self.real_type),
             "PADDING_MODE": f"PAD_{self.padding_mode.upper()}",
             "LOCAL_FILTERS": self.local,
@@ -262,6 +270,7 @@ class ConvParams(Params):
             "groups": self.groups > 1 and self.groups,
             "padding_mode": self.padding_mode != "zeros" and self.padding_mode,
             **{flag: getattr(self, flag) for flag in _FLAGS},
+            **self.prologue.fields(),
             **self.epilogue.fields(self.output),
         }
 
@@ -278,6 +287,7 @@ class ConvParams(Params):
             padding_mode=fields.take("padding_mode", str, "zeros"),
             **{flag: fields.flag(flag) for flag in _FLAGS},
         )
+        bare = bare.started(Prologue.from_fields(fields))
         quantized = fields.take("quant", Quantized.parse, None)
         usual = bare.usual_output(quantized)
         output = fields.optional_tensor("out", usual) or usual

@@ -11,6 +11,7 @@ from .plan import Constant
 from .tensors import DType, TensorDesc
 
 ROUNDINGS = ("half_even", "half_away")
+_FLAGS = ("calibration", "zero_points", "rounded_sum")
 
 
 @dataclass(frozen=True)
@@ -20,20 +21,21 @@ class Quantized:
     rounding: str = "half_even"
     calibration: bool = False  # an output scale for each feature
     zero_points: bool = False
+    rounded_sum: bool = False  # whether the sum is quantised before the residual is added
 
     def __post_init__(self) -> None:
         if self.rounding not in ROUNDINGS:
             raise ValueError(f"rounding is {self.rounding!r}; expected {' or '.join(ROUNDINGS)}")
 
     def __str__(self) -> str:
-        flags = [name for name in ("calibration", "zero_points") if getattr(self, name)]
+        flags = [name for name in _FLAGS if getattr(self, name)]
         return ":".join([self.rounding, *flags])
 
     @classmethod
     def parse(cls, text: str) -> Quantized:
         parts = [part for part in text.split(":") if part]
-        rounding = [part for part in parts if part not in ("calibration", "zero_points")]
-        return cls(":".join(rounding) or "half_even", "calibration" in parts, "zero_points" in parts)
+        rounding = [part for part in parts if part not in _FLAGS]
+        return cls(":".join(rounding) or "half_even", *(flag in parts for flag in _FLAGS))
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Epilogue:
         tensors = {"bias": self.bias, "residual": self.residual}
         inexact = [f"{name} is {t.dtype.numpy}" for name, t in tensors.items() if t and t.dtype.is_float]
         inexact += [f"activation is {activation}" for activation in self.activations if not activation.is_exact]
+        inexact += ["the sum is rounded"] * self.rounds_sum
         if inexact:
             raise TypeError(f"{inexact[0]}, but an int32 output holds exact integers; ask for out_dtype float32")
 
@@ -68,6 +71,7 @@ class Epilogue:
             quantization=self.quantized,
             calibration=self.quantized and self.quantized.calibration,
             zero_points=self.quantized and self.quantized.zero_points,
+            rounded_sum=self.rounds_sum,
         )
 
     @property
@@ -79,6 +83,10 @@ class Epilogue:
     def scales_residual(self) -> bool:
         return bool(self.quantized and self.residual and not self.residual.dtype.is_float)
 
+    @property
+    def rounds_sum(self) -> bool:
+        return bool(self.quantized and self.quantized.rounded_sum)
+
     def parameters(self, features: int, real: DType) -> dict[str, TensorDesc]:
         tensors = {"bias": self.bias} if self.bias else {}
         tensors |= {name: TensorDesc.dense(real, [features]) for name in self.slopes_names.values()}
@@ -88,9 +96,11 @@ class Epilogue:
         tensors["output_factors"] = TensorDesc.dense(DType.F32, [features] if self.quantized.calibration else [])
         if self.scales_residual:
             tensors["residual_scale"] = TensorDesc.dense(DType.F32, [])
+        if self.rounds_sum:
+            tensors |= {name: TensorDesc.dense(DType.F32, []) for name in ("sum_factor", "sum_scale")}
         if self.quantized.zero_points:
             tensors["weight_zero_points"] = TensorDesc.dense(DType.I32, [features])
-            owners = ["input", "output", "residual"] if self.scales_residual else ["input", "output"]
+            owners = ["input", "output", *["residual"] * self.scales_residual, *["sum"] * self.rounds_sum]
             tensors |= {f"{owner}_zero_point": TensorDesc.dense(DType.I32, []) for owner in owners}
         return tensors
 
@@ -102,6 +112,7 @@ class Epilogue:
             "BIAS_PER_OUTPUT": bool(self.bias and self.bias.rank > 1),
             "HAS_RESIDUAL": self.residual is not None,
             "SCALES_RESIDUAL": self.scales_residual,
+            "ROUNDS_SUM": self.rounds_sum,
             "QUANTIZED": self.quantized is not None,
             "HAS_ZERO_POINTS": bool(self.quantized and self.quantized.zero_points),
             "ROUNDS_AWAY": bool(self.quantized and self.quantized.rounding == "half_away"),

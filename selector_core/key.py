@@ -26,6 +26,8 @@ class Feature(enum.Flag):
     QUANTIZATION = enum.auto()
     CALIBRATION = enum.auto()  # an output scale for each feature
     ZERO_POINTS = enum.auto()
+    ROUNDED_SUM = enum.auto()  # the sum is quantised before the residual is added
+    PROLOGUE = enum.auto()  # the input is scaled, shifted or rectified first
 
     STRIDE = enum.auto()
     DILATION = enum.auto()
@@ -42,7 +44,7 @@ class Feature(enum.Flag):
     # What a kernel gains by using the shared indexing, epilogue and weights of the OpenCL headers.
     VIEWS = BATCHING | OFFSET | PITCHES
     EPILOGUE = NON_BIAS | BIAS_PER_FEATURE | BIAS_PER_OUTPUT | RESIDUAL | ACTIVATION
-    QUANTIZED = QUANTIZATION | CALIBRATION | ZERO_POINTS
+    QUANTIZED = QUANTIZATION | CALIBRATION | ZERO_POINTS | ROUNDED_SUM
     MIXED_TYPES = DIFFERENT_TYPES | DIFFERENT_INPUT_WEIGHTS_TYPES
     GROUPS = GROUPED | DEPTHWISE_SEPARABLE | SPLIT
 

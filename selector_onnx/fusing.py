@@ -1,9 +1,10 @@
-"""Putting element-wise work into the convolution before it, or together. A value that is needed elsewhere stays."""
+"""Putting element-wise work into the convolution beside it, or together. A value that is needed elsewhere stays."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from .tracing import FLOATS, along
 Users = dict[Value, set[Value | None]]
 
 _MOST_TERMS, _MOST_ACTIVATIONS = 12, 4
+_RELU, _SCALING = ks.Activation.of("relu"), ("{0} * {1}", "{0} * {1} + {2}")
 
 
-def fuse(outputs: Collection[Value]) -> None:
+def fuse(outputs: Collection[Value], has_prologues: bool) -> None:
     users = find_users(outputs)
     for value in needed_values(outputs):
         if isinstance(value.layer, Unary):
@@ -31,6 +33,10 @@ def fuse(outputs: Collection[Value]) -> None:
         if isinstance(convolution := value.layer, Convolution) and (fused := _extended(convolution, value, users)):
             fused_layer, result = fused
             result.layer = fused_layer  # which this loop comes to later, and extends again
+    users = find_users(outputs)
+    for value in needed_values(outputs) if has_prologues else ():
+        if isinstance(value.layer, Convolution):
+            value.layer = _with_prologue(value.layer, value, users) or value.layer
     users = find_users(outputs)
     for value in reversed(needed_values(outputs)):
         if isinstance(value.layer, Map):
@@ -74,16 +80,60 @@ def _commute(convolution: Convolution, result: Value, mean: Unary) -> bool:
 def _extended(convolution: Convolution, value: Value, users: Users) -> tuple[Convolution, Value] | None:
     """The convolution with one more step in its epilogue, and the value that it then makes."""
     if value.dtype not in FLOATS:
-        return None
-    user, *others = users[value]
-    layer = user.layer if user and not others and user.shape == value.shape else None
-    if user and isinstance(layer, Map) and (extended := _with_map(convolution, value, layer)):
+        return _with_rounded_sum(convolution, value, users)
+    user, layer = _only_map(value, users)
+    if layer and (extended := _with_map(convolution, value, layer)):
         return replace(extended, nodes=[*convolution.nodes, *layer.nodes]), user
     if len(convolution.activations) < _MOST_ACTIVATIONS and (spelled := _spelled_activation(value, users)):
         activation, results = spelled
         nodes = [*convolution.nodes, *(node for each in results if each.layer for node in each.layer.nodes)]
         return replace(convolution, activations=(*convolution.activations, activation), nodes=nodes), results[-1]
     return None
+
+
+def _only_map(value: Value, users: Users) -> tuple[Value, Map | None]:
+    """The value's only user and its layer, if that is element-wise work which keeps the shape."""
+    user, *others = users[value]
+    is_map = user and not others and user.shape == value.shape
+    return (user, user.layer) if user and is_map and isinstance(user.layer, Map) else (value, None)
+
+
+def _with_rounded_sum(convolution: Convolution, value: Value, users: Users) -> tuple[Convolution, Value] | None:
+    """A quantised model quantises a convolution's result, only to dequantise it and add the residual."""
+    real, dequantizing = _only_map(value, users)
+    total, adding = _only_map(real, users)
+    scales, inputs, back = dict(convolution.scales or {}), convolution.inputs, dequantized(real)
+    is_bare = "output_scale" in scales and not convolution.activations and "residual" not in inputs
+    if not (dequantizing and adding and back and is_bare and value.dtype == inputs["input"].dtype):
+        return None
+    scale, point = scales.pop("output_scale"), scales.pop("output_zero_point")
+    if back[1].axis is not None or (back[1].scale, back[1].zero_point) != (scale, point):
+        return None
+    rounding = replace(convolution, scales=scales | {"sum_scale": scale, "sum_zero_point": point})
+    if not ((extended := _with_map(rounding, real, adding)) and "residual" in extended.inputs):
+        return None
+    return replace(extended, nodes=[*convolution.nodes, *dequantizing.nodes, *adding.nodes]), total
+
+
+def _with_prologue(convolution: Convolution, value: Value, users: Users) -> Convolution | None:
+    """A 1x1 convolution takes a factor for each channel, as of a batch norm or a squeeze-and-excite, and a ReLU."""
+    x, weights, maps = convolution.inputs["input"], convolution.inputs["weights"], list[Any]()
+    if convolution.scales is not None or set(weights.shape[2:]) != {1} or convolution.geometry.get("groups", 1) > 1:
+        return None
+    if not x.is_image or convolution.feature_axis != 1 or convolution.inputs.get("residual") is x:
+        return None
+    if isinstance(x.layer, Map) and users[x] == {value} and x.layer.activation == _RELU:
+        x, value, maps = x.layer.inputs["a"], x, [x.layer]
+    if not (isinstance(x.layer, Map) and users[x] == {value} and x.layer.terms[0].template in _SCALING):
+        return None
+    operands = x.layer.terms[0].operands
+    source, *terms = *sorted(operands[:2], key=lambda each: -each.size), *operands[2:]
+    is_per_channel = all(each.shape[1:] == along(x.shape, 1, x.shape[1])[1:] for each in terms)
+    if not is_per_channel or (source.shape, source.dtype) != (x.shape, x.dtype) or x.size <= terms[0].size:
+        return None
+    inputs = convolution.inputs | dict(zip(("input", "input_factors", "input_addends"), (source, *terms), strict=False))
+    nodes = [node for layer in (x.layer, *maps, convolution) for node in layer.nodes]
+    return replace(convolution, inputs=inputs, rectifies_input=bool(maps), nodes=nodes)
 
 
 def _with_map(convolution: Convolution, value: Value, layer: Map) -> Convolution | None:

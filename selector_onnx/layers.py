@@ -204,6 +204,7 @@ class Convolution(Layer):
     axes: Axes
     scales: dict[str, Any] | None = None  # of integers: the arguments of a Quantization
     activations: tuple[ks.Activation, ...] = ()
+    rectifies_input: bool = False
 
     @property
     def feature_axis(self) -> int:
@@ -215,9 +216,13 @@ class Convolution(Layer):
         quantized = None if self.scales is None else ks.Quantization(**self.scales).outline.quantized
         if quantized and "input_zero_point" in self.inputs:
             quantized = replace(quantized, zero_points=True)
-        return bare.finished(
+        factors, addends = (self._per_channel(tensors.get(name)) for name in ("input_factors", "input_addends"))
+        return bare.started(ks.Prologue(factors, addends, self.rectifies_input)).finished(
             ks.Epilogue(tensors.get("bias"), residual, self.activations, quantized), self.axes.of(output)
         )
+
+    def _per_channel(self, tensor: ks.TensorDesc | None) -> ks.TensorDesc | None:
+        return tensor and Axes(self.axes.sources[:2]).of(tensor)
 
     def quantization_arrays(self, features: int) -> dict[str, np.ndarray]:
         return {} if self.scales is None else ks.Quantization(**self.scales).tensors(features)

@@ -75,7 +75,7 @@ class Stage:
         self._scalars = [name for name, value in results.items() if value.layer and not value.shape]
         outputs = {name: value for name, value in results.items() if value.layer}
         if fuses:
-            fuse(outputs.values())
+            fuse(outputs.values(), device.info.is_cpu)
         placement = Placement(outputs, graph.outputs, lambda name: ks.describe(given[name], device))
         self._step_nodes = placement.nodes
         self._inputs = {name: placement.inputs[name] for name in given if name in placement.inputs}

@@ -9,7 +9,7 @@
 // What the epilogue needs for some features. A loop over pixels loads these once, and then calls `finish`.
 typedef struct {
     vint integer_bias, lowest_sum, highest_sum, output_zero_point;
-    vreal bias, multiplier, output_factor, residual_scale, residual_zero_point;
+    vreal bias, multiplier, output_factor, residual_scale, residual_zero_point, sum_factor, sum_scale, sum_floor;
 } Terms;
 
 #define HAS_INTEGER_BIAS(args) (INTEGER_SUMS && HOLDS_INTEGERS((args)->bias))
@@ -45,6 +45,14 @@ INLINE Terms load_terms(const Args* args, Run run) {
 #if SCALES_RESIDUAL && HAS_ZERO_POINTS
     terms.residual_zero_point = read_reals(args->residual_zero_point, run);
 #endif
+#if ROUNDS_SUM
+    terms.sum_factor = read_reals(args->sum_factor, run);
+    terms.sum_scale = read_reals(args->sum_scale, run);
+    terms.sum_floor = HAS_TYPE(args->input, I8) ? CHAR_MIN : 0;
+#endif
+#if ROUNDS_SUM && HAS_ZERO_POINTS
+    terms.sum_floor -= read_reals(args->sum_zero_point, run);
+#endif
     return terms;
 }
 
@@ -77,6 +85,12 @@ INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #endif
 #if HAS_BIAS
     if (!HAS_INTEGER_BIAS(args)) v += terms.bias;
+#endif
+#if ROUNDS_SUM
+    v *= terms.sum_factor;
+    v = where(v < terms.sum_floor, terms.sum_floor, v);
+    v = where(v > terms.sum_floor + 255, terms.sum_floor + 255, v);
+    v = (ROUNDS_AWAY ? round(v) : rint(v)) * terms.sum_scale;
 #endif
 #if SCALES_RESIDUAL
     v += (read_reals(args->residual, run) - terms.residual_zero_point) * terms.residual_scale;

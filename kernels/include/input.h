@@ -1,4 +1,4 @@
-// A convolution's input, with its padding and without its zero point.
+// A convolution's input, after its prologue, with its padding and without its zero point.
 #include "padding.h"
 #include "weights.h"
 
@@ -10,9 +10,27 @@ INLINE int input_zero_point(const Args* args) {
 #endif
 }
 
+#define HAS_PROLOGUE (HAS_INPUT_FACTORS || HAS_INPUT_ADDENDS || RECTIFIES_INPUT)
+
+INLINE vreal prologue_terms(Tensor terms, Run run) {
+    run.first = (Axes){terms.size.b > 1 ? run.first.b : 0, run.first.f};
+    return read_reals(terms, run);
+}
+
 // A run that lies inside the input.
 INLINE vaccum read_input(const Args* args, Run run) {
-    return READ_OPERANDS(args->input, run) - (accum)input_zero_point(args);
+#pragma OPENCL FP_CONTRACT OFF
+    vaccum v = READ_OPERANDS(args->input, run) - (accum)input_zero_point(args);
+#if HAS_INPUT_FACTORS
+    v *= prologue_terms(args->input_factors, run);
+#endif
+#if HAS_INPUT_ADDENDS
+    v += prologue_terms(args->input_addends, run);
+#endif
+#if RECTIFIES_INPUT
+    v = where(v < 0, (vaccum)0, v);
+#endif
+    return v;
 }
 
 // The features of one pixel, which may lie in the padding.

@@ -118,9 +118,17 @@ NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, in
     const int pixels = inside.end - inside.begin;
     const Tensor input = args->input;
     stage_padding(args, first, step, 0, inside.begin, channels, to, pitch);
-    if (input.unit_axis == AXIS_X) {
+    if (HAS_PROLOGUE && channels >= WIDTH) {
+        // The prologue needs each run's true place, which the quicker ways below do not keep.
+        for (int i = inside.begin; i < inside.end; i++)
+            for (int next = 0; next < channels; next += WIDTH) {
+                const int c = min(next, channels - WIDTH);
+                const Axes at = {first.b, first.f + c, first.z, first.y, first.x + i * step};
+                STORE(STAGED(read_input(args, features_from(at, WIDTH))), to + i * pitch + c);
+            }
+    } else if (input.unit_axis == AXIS_X && !HAS_PROLOGUE) {
         stage_transposed(args, start, step, pixels, channels, to + inside.begin * pitch, pitch);
-    } else if (channels < WIDTH && pitch != channels) {
+    } else if (channels < WIDTH && (pitch != channels || HAS_PROLOGUE)) {
         Axes at = start;
         for (int i = inside.begin; i < inside.end; i++, at.x += step)
             STORE(STAGED(read_input(args, features_from(at, channels))), to + i * pitch);

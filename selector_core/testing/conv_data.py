@@ -19,6 +19,8 @@ def adjust_floats(params: ConvParams, data: Arrays, kind: str, rng: np.random.Ge
     x, w = data["input"], data["weights"]
     pixels = (len(x), 1, *x.shape[2:])
     largest = float(np.finfo(params.input.dtype.numpy).max)
+    if "input_factors" in data:
+        data["input_factors"] = data["input_factors"].clip(-1, 1)  # so that huge values stay finite
     if kind == "outliers":
         x *= np.where(rng.random(pixels) < 0.03, min(1e8, largest / 8), 1)
     elif kind == "sparse":
@@ -50,8 +52,9 @@ def adjust_integers(params: ConvParams, data: Arrays, kind: str, rng: np.random.
     # Powers of two among the multipliers make ties.
     typical = 2.0 ** -round(math.log2(100 * math.sqrt(params.group_inputs * params.taps)))
     owners = {"input_zero_point": "input", "weight_zero_points": "weights", "output_zero_point": "output"}
+    owners["sum_zero_point"] = "input"
     for name, values in data.items():
-        if name in ("multipliers", "output_factors", "residual_scale"):
+        if name in ("multipliers", "output_factors", "residual_scale", "sum_factor", "sum_scale"):
             scale = rng.choice([0.5, 1, 0.3, 1.7], values.shape) * (typical if name == "multipliers" else 1)
             data[name] = np.ones(values.shape) if is_exact else scale
         elif "zero_point" in name:

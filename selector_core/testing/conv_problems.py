@@ -9,6 +9,7 @@ from ..convolution import ConvParams
 from ..epilogue import ROUNDINGS, Epilogue, Quantized
 from ..geometry import PADDING_MODES
 from ..key import Feature
+from ..prologue import Prologue
 from ..tensors import DType, Layout, Shape, TensorDesc
 from .draws import Draws
 
@@ -32,10 +33,12 @@ def draw_convolution(draws: Draws) -> ConvParams:
     bare = _draw_geometry(draws)
     if bare.operations > _MOST_OPERATIONS or max(t.size for t in bare.tensors.values()) > _MOST_ELEMENTS:
         raise ValueError("too large to check quickly")
+    if bare.input.dtype.is_float and draws.uses(Feature.PROLOGUE):
+        bare = bare.started(_draw_prologue(draws, bare.input))
     key, shape = draws.key, bare.output.shape
     quantized = None
     if bare.is_integer and draws.uses(Feature.QUANTIZATION, 1) and draws.choice("quantized", [False, True, True]):
-        flags = draws.uses(Feature.CALIBRATION, 2), draws.uses(Feature.ZERO_POINTS, 2)
+        flags = draws.uses(Feature.CALIBRATION, 2), draws.uses(Feature.ZERO_POINTS, 2), draws.uses(Feature.ROUNDED_SUM)
         quantized = Quantized(draws.choice("rounding", ROUNDINGS), *flags)
     usual = bare.usual_output(quantized).dtype
     is_mixed = usual not in key.output_types or draws.uses(Feature.DIFFERENT_TYPES)
@@ -108,6 +111,12 @@ def _draw_geometry(draws: Draws) -> ConvParams:
     # A function call uses the caller's weights where they lie.
     order = draws.choice("weights order", [Layout.planar(x.rank)] * 3 + [Layout.channels_last(x.rank)])
     return ConvParams.create(x, TensorDesc.dense(dtype, params.weights.shape, order), **geometry)
+
+
+def _draw_prologue(draws: Draws, x: TensorDesc) -> Prologue:
+    for_all, for_each = (TensorDesc.dense(x.dtype, (batch, x.features)) for batch in (1, x.batch))
+    forms = [Prologue(for_all, for_all, True), Prologue(for_each), Prologue(None, for_each, True)]
+    return forms[draws.choice("prologue", range(len(forms)))]
 
 
 def _draw_groups(draws: Draws) -> tuple[int, int, int]:

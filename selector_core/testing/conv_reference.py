@@ -51,7 +51,7 @@ def per_output(values: np.ndarray, params: ConvParams) -> np.ndarray:
 def sums_and_bounds(params: ConvParams, data: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """In float64, which holds integer sums exactly. A bound is sum(|w|) times the largest |x| of the window."""
     x, w = (
-        data["input"].astype(np.float64) - data.get("input_zero_point", 0),
+        _after_prologue(params, data).astype(np.float64) - data.get("input_zero_point", 0),
         data["weights"].astype(np.float64),
     )
     groups, axes, batch = params.groups, len(params.stride), params.input.batch
@@ -76,6 +76,17 @@ def sums_and_bounds(params: ConvParams, data: Arrays) -> tuple[np.ndarray, np.nd
             largest = np.maximum(largest, np.abs(window).max(axis=2, keepdims=True))
         bounds = largest * np.abs(w).sum(axis=(2, *range(-axes, 0)))
     return sums.reshape(params.output.shape), bounds.reshape(params.output.shape)
+
+
+def _after_prologue(params: ConvParams, data: Arrays) -> np.ndarray:
+    """The sequence of input.h, in the kernels' own type."""
+    if not params.prologue:
+        return data["input"]
+    x, real = data["input"], params.real_type.numpy
+    terms = {name: data[name].astype(real)[..., *[None] * (x.ndim - 2)] for name in params.prologue.tensors}
+    with np.errstate(all="ignore"):
+        x = x.astype(real) * terms.get("input_factors", 1) + terms.get("input_addends", 0)
+    return np.where(x < 0, 0, x) if params.prologue.rectifies else x
 
 
 def _padded(params: ConvParams, x: np.ndarray) -> np.ndarray:
@@ -123,16 +134,21 @@ def _integer_output(params: ConvParams, data: Arrays) -> Expected:
     def get(name: str, default: float) -> np.ndarray:
         return np.asarray(values.get(name, default)).astype(real.numpy)
 
+    def rounded(v: np.ndarray) -> np.ndarray:
+        is_away = epilogue.quantized and epilogue.quantized.rounding == "half_away"
+        return np.copysign(np.floor(np.abs(v.astype(np.float64)) + 0.5), v).astype(v.dtype) if is_away else np.rint(v)
+
     def requantized(v: np.ndarray) -> np.ndarray:
         v = v * get("output_factors", 1)
-        if epilogue.quantized and not params.output.dtype.is_float:
-            is_away = epilogue.quantized.rounding == "half_away"
-            v = np.copysign(np.floor(np.abs(v.astype(np.float64)) + 0.5), v) if is_away else np.rint(v)
+        v = rounded(v) if epilogue.quantized and not params.output.dtype.is_float else v
         return np.asarray(v + get("output_zero_point", 0))
 
     with np.errstate(all="ignore"):
         v = stored_as(sums, DType.I32).astype(real.numpy) * get("multipliers", 1)
         v = v + get("bias", 0) if bias.dtype.kind == "f" else v
+        if epilogue.rounds_sum:
+            floor = np.iinfo(params.input.dtype.numpy).min - get("sum_zero_point", 0)
+            v = rounded(np.clip(v * get("sum_factor", 1), floor, floor + 255)) * get("sum_scale", 1)
         v = v + (get("residual", 0) - get("residual_zero_point", 0)) * get("residual_scale", 1)
         near = activated(Expected.exactly(v), params, data)
         if all(activation.is_algebraic for activation in epilogue.activations):

@@ -181,6 +181,38 @@ def test_a_quantised_model_runs_on_integers():
     assert "w=8x8x1x1:i8" in selector_onnx.load(model).profile({"x": X}, 1).layers[1].problem
 
 
+def test_a_sum_that_is_quantised_before_its_residual_stays_in_the_epilogue():
+    def through(name, source, scale):
+        return f"q{name} = QuantizeLinear({source}, {scale}, point) {name} = DequantizeLinear(q{name}, {scale}, point)"
+
+    body = f"""{through("a", "x", "step")} k = DequantizeLinear(whole, small) c = Conv(a, k, bias) d = Conv(a, k)
+               {through("e", "c", "coarse")} {through("f", "d", "step")} s = Add(e, f) r = Relu(s)
+               y = QuantizeLinear(r, step, point)"""
+    steps = {"step": 2.0**-5, "small": 2.0**-7, "coarse": 2.0**-6, "point": np.uint8(100)}
+    model = model_of(body, "(float[n,8,h,w] x) => (uint8[] y)", whole=integers(8, 8, 1, 1, dtype=np.int8), **steps)
+    fused = "Conv+QuantizeLinear+DequantizeLinear+Add+Relu+QuantizeLinear"
+    assert checked_layers(model, tolerance=0) == ["QuantizeLinear", "Conv+QuantizeLinear", fused]
+
+
+@pytest.mark.parametrize(
+    ("body", "layers"),
+    [
+        ("p = GlobalAveragePool(c) m = Mul(p, c) y = Conv(m, w, bias)", ["GlobalAveragePool", "Mul+Conv"]),
+        (
+            "n = BatchNormalization(c, scale, shift, mean, variance) r = Relu(n) d = Conv<pads=[1,0,0,1]>(r, w) "
+            "p = GlobalMaxPool(c) y = Div(d, p)",
+            ["BatchNormalization+Relu+Conv", "GlobalMaxPool", "Div"],
+        ),
+        (
+            "p = GlobalAveragePool(c) m = Mul(p, c) d = Conv(m, w) y = Add(d, m)",
+            ["GlobalAveragePool", "Mul", "Conv+Add"],
+        ),
+    ],
+)
+def test_factors_for_each_channel_go_into_a_pointwise_convolution(body, layers):
+    assert checked_layers(model_of(f"c = Conv(x, w, bias) {body}", **NORM)) == ["Conv", *layers]
+
+
 def test_a_zero_point_that_changes_with_the_input():
     body = "q, scale, point = DynamicQuantizeLinear(x) y = ConvInteger(q, whole, point)"
     model = model_of(body, "(float[n,8,h,w] x) => (int32[] y)", whole=integers(8, 8, 1, 1, dtype=np.int8))
