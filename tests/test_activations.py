@@ -79,3 +79,8 @@ def test_prelu_has_a_slope_for_each_feature():
 )
 def test_other_spellings(name, meant):
     assert ks.Activation.of(name) == ks.Activation.of(meant)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_nan_after_relu_is_stored_as_zero(dtype):
+    assert not ks.conv(np.float32([np.nan, -np.nan] * 20), [1.0], activation="relu", out_dtype=dtype).any()

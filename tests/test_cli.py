@@ -31,7 +31,7 @@ def test_explain(run):
     assert (report["chosen"], reasons["stencil"]) == ("direct", "denied by the caller")
     assert "WORKER direct(" in report["launches"][-1]["source"]
     assert "global size" in run("explain", PROBLEM)
-    assert "refused" in run("explain", PROBLEM, "--kernel", "depthwise", status=1)
+    assert "refused" in run("explain", PROBLEM, "--kernel", "winograd", status=1)
 
 
 def test_a_plugins_words_stay_text(run, registry):

@@ -101,5 +101,5 @@ def test_weights_beyond_the_cache_are_fetched_ahead():
     params = ks.parse(f"conv x=1x1024x3x3 w={features}x1024x1x1 out=byxf")
     step = ks.Step(params, {"input": "x", "output": "y"}, {"weights": w})
     pipeline = ks.Pipeline([step], {"x": params.input}, {"y": params.output})
-    assert pipeline.reports[0].winner.plan.launches[-1].constants["COLD_WEIGHTS"]
+    assert pipeline.reports[0].winner.plan.launches[-1].constants["FETCHES_AHEAD"]
     assert_close(pipeline({"x": x})["y"], np.einsum("fc,bcyx->bfyx", w[..., 0, 0].astype(np.float64), x))

@@ -16,7 +16,8 @@ from .helpers import AVX2, python
 # Prints a result, and how many programs this process compiled from source.
 CALL = """
 import selector_core as ks, pyopencl
-from selector_core.runtime import dpctl_device, sycl_binaries
+from selector_core.runtime import byte_products, dpctl_device, sycl_binaries
+byte_products._cpu_has_vnni = lambda: False  # its trial would be one more file
 compiled = []
 def counted(function): return lambda *given: compiled.append(1) or function(*given)
 dpctl_device.compile_text = counted(dpctl_device.compile_text)

@@ -181,7 +181,8 @@ INLINE void write_reals(Tensor t, Run run, vreal value) {
     if (HAS_TYPE(t, I32)) {
         write_ints(t, run, SATURATE(int, where(value == value, rint(value), (vreal)0)));  // NVIDIA keeps a double's NaN
     } else if (HOLDS_INTEGERS(t)) {
-        write_bytes(t, run, HAS_TYPE(t, I8) ? where(value == value, value, (vreal)0) : value, 0);
+        // Also for uint8: straight after a ReLU, Intel's compiler drops the comparison that would remove a NaN.
+        write_bytes(t, run, where(value == value, value, (vreal)0), 0);
     } else if (HAS_TYPE(t, F16)) {
         VECTOR(ushort) bits;
         STORE_HALVES(value, (half*)&bits);
