@@ -7,10 +7,11 @@ INLINE vreal read_neighbours(const Args* args, Axes at) {
     const long features = args->input.size.f;
     if (at.f >= 0 && at.f + (ALONG_X ? 1 : WIDTH) <= features) return read_reals(args->input, run_at(at));
     if (ALONG_X) return 0;
-    real lanes[WIDTH];
-    NO_UNROLL for (int lane = 0; lane < WIDTH; lane++, at.f++)
-        lanes[lane] = (ulong)at.f < features ? FIRST_LANE(read_reals(args->input, element_at(at))) : 0;
-    return LOAD(lanes);
+    const long wanted = at.f;
+    at.f = clamp(wanted, 0L, features - WIDTH);
+    real lanes[3 * WIDTH] = {0};
+    STORE(read_reals(args->input, run_at(at)), lanes + WIDTH);
+    return LOAD(lanes + WIDTH + clamp(wanted - at.f, (long)-WIDTH, (long)WIDTH));
 }
 
 INLINE void visit(const Args* args, Axes at) {

@@ -10,7 +10,7 @@ import selector_core as ks
 
 from .support import built_in_source, even_part, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
-from .support.patch import Patch, can_be_patch
+from .support.patch import Patch, can_be_patch, staging_constants
 from .support.slide import (
     LINE_ARGUMENTS,
     can_slide,
@@ -63,7 +63,7 @@ class Depthwise(ks.Kernel):
         offsets = [offset + channel for channel in range(params.group_inputs) for offset, _ in all_taps[::taps]]
         constants = {
             **params.constants(width),
-            **patch.constants(params, width),
+            **staging_constants(params, params.input.features, width),
             **slide_constants(params, blocking.outputs, 1, taps, patch.axes[2].pixel_step, params.dilation[-1]),
             "GROUP_INPUTS": params.group_inputs,
             "GROUP_OUTPUTS": params.group_outputs,

@@ -11,7 +11,7 @@ import selector_core as ks
 
 from .support import built_in_source, even_part, in_3d, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, moving_cycles, worker_plan, worker_seconds
-from .support.patch import Patch, box_space, can_be_patch
+from .support.patch import Patch, box_space, can_be_patch, staging_constants
 from .support.tile import BYTES, PANELS, RegisterTile
 
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
@@ -85,7 +85,9 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
         }
-        constants = params.constants(tile.width) | tile.constants | patch.constants(params, tile.width)
+        constants = (
+            params.constants(tile.width) | tile.constants | staging_constants(params, params.group_inputs, tile.width)
+        )
         constants |= {"OPERAND": operand, "IN_PLACE": blocking.is_in_place, "FETCHES_AHEAD": blocking.fetches_ahead}
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)

@@ -109,7 +109,7 @@ def _visits(
     if rows := _interleaved_rows(params, device, axes):
         extent, output = (*extent[:3], 1, extent[4]), tensors["output"]
         tensors["output"] = replace(output, shape=(*extent[:4], extent[4] * rows), pitches=(*output.pitches[:3], 0, 1))
-    return Visits(params, device, tensors, extent, along_x=True, lanes=extent[-1], most_vectors=2)
+    return Visits(params, device, tensors, extent, along_x=True, lanes=extent[-1], most_vectors=1 if rows else 2)
 
 
 @ks.hookimpl

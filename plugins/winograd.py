@@ -8,6 +8,7 @@ import selector_core as ks
 
 from .support import built_in_source, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, packing_plan, worker_plan, worker_seconds
+from .support.patch import staging_constants
 from .support.tile import RegisterTile
 from .support.tile_jobs import NOTHING, POINTS, POINTS_SETTINGS, TAPS, TileJobs
 from .support.tiling import Tiling
@@ -51,7 +52,7 @@ class Winograd(ks.Kernel):
         point_pitch = (ks.ceil_div(jobs.job_tiles * tiling.chunk, 16) | 1) * 16  # an odd number of cache lines
 
         constants = params.constants(tile.width) | tile.constants | tiling.constants(params)
-        constants |= {
+        constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
             "KEPT": jobs.kept,
             "INPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].input_scale > 1,

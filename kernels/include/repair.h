@@ -44,43 +44,47 @@ INLINE void judge_job(const Args* args, Job job, const Gains* gains) {
     }
 }
 
-// The offset of the output whose bit is the lowest one set.
-INLINE long output_offset(ulong outputs, Axes pitch) {
+// The offset in a strip of that output of a tile whose bit is the lowest one set.
+INLINE long output_offset(int tile, ulong outputs, Axes pitch) {
     const Axes at = unravel(63 - clz(outputs & -outputs), (Axes){1, 1, OUTPUTS_Z, OUTPUTS_Y, OUTPUTS_X});
-    return at.z * pitch.z + at.y * pitch.y + at.x * pitch.x;
+    return at.z * pitch.z + at.y * pitch.y + (tile * OUTPUTS_X + at.x) * pitch.x;
 }
 
-// `patch` and `results` start at the tile.
-INLINE void recompute(const Args* args, Job job, ulong outputs, global const real* patch, global vreal* results) {
-    const Phase phase = ((global const Phase*)args->phases)[job.phase];
-    while (outputs) {
+// The rejected outputs of a strip that was staged anew. `verdicts` and `results` start at its first tile.
+NO_INLINE void recompute(const Args* given, long phase_index, int tiles, global const Verdict* verdicts,
+                         global vreal* results) {
+    RECEIVE_ARGS(given);
+    const Phase phase = ((global const Phase*)args->phases)[phase_index];
+    int tile = 0;
+    for (ulong outputs = verdicts->to_recompute; outputs;) {
         long places[TILE_ROWS];
         global const real* windows[TILE_ROWS];
-        NO_UNROLL for (int row = 0; row < TILE_ROWS; row++, outputs &= outputs - 1) {
-            places[row] = outputs ? output_offset(outputs, RESULTS_PITCH) : places[0];
-            windows[row] = outputs ? patch + output_offset(outputs, args->patch_pitch) : windows[0];
+        NO_UNROLL for (int row = 0; row < TILE_ROWS; row++) {
+            places[row] = outputs ? output_offset(tile, outputs, RESULTS_PITCH) : places[0];
+            windows[row] = outputs ? OWN(args, patch) + output_offset(tile, outputs, args->patch_pitch) : windows[0];
+            for (outputs &= outputs - 1; !outputs && tile + 1 < tiles;) outputs = verdicts[++tile].to_recompute;
         }
-        const Tile tile = convolve_tile(zero_tile(), windows,
-                                        (global const Stretch*)args->stretches + phase.first_stretch,
-                                        phase.stretches, args->group_inputs,
-                                        (global const vreal*)OWN(args, plain_panel), 0, 0);
-        FOR_EACH_SUM(row, v, TILE_ROWS) results[places[row] + v] = tile.sums[row][v];
+        const Tile sums = convolve_tile(zero_tile(), windows,
+                                        (global const Stretch*)args->stretches + phase.first_stretch, phase.stretches,
+                                        args->group_inputs, (global const vreal*)OWN(args, plain_panel), 0, 0);
+        FOR_EACH_SUM(row, v, TILE_ROWS) results[places[row] + v] = sums.sums[row][v];
     }
 }
 
 // Replaces a strip's rejected results. The plain weights of the panel are packed when they are first needed.
 INLINE void repair_strip(const Args* args, Job job, Strip strip, int first_tile, long panel, bool* is_packed,
                          global vreal* results) {
-    for (int tile = 0; tile < strip.tiles; tile++, results += OUTPUTS_X * TILE_VECTORS) {
-        const Verdict verdict = ((global const Verdict*)OWN(args, verdicts))[first_tile + tile];
-        for (ulong left = verdict.zeros; left; left &= left - 1)
-            UNROLL for (int v = 0; v < TILE_VECTORS; v++) results[output_offset(left, RESULTS_PITCH) + v] = 0;
-        if (!verdict.to_recompute) continue;
-        if (!*is_packed) pack_panel(args, job.group, panel, (global vreal*)OWN(args, plain_panel));
-        *is_packed = true;
-        Strip alone = {strip.first, 1};
-        alone.first.x += tile * OUTPUTS_X * args->gap.x;
-        stage_strip(args, job, alone, OWN(args, patch));
-        recompute(args, job, verdict.to_recompute, OWN(args, patch), results);
+    global const Verdict* verdicts = (global const Verdict*)OWN(args, verdicts) + first_tile;
+    int begin = strip.tiles, end = 0;
+    for (int tile = 0; tile < strip.tiles; tile++) {
+        for (ulong left = verdicts[tile].zeros; left; left &= left - 1)
+            UNROLL for (int v = 0; v < TILE_VECTORS; v++) results[output_offset(tile, left, RESULTS_PITCH) + v] = 0;
+        if (verdicts[tile].to_recompute) begin = min(begin, tile), end = tile + 1;
     }
+    if (begin >= end) return;
+    if (!*is_packed) pack_panel(args, job.group, panel, (global vreal*)OWN(args, plain_panel));
+    *is_packed = true;
+    strip.first.x += begin * OUTPUTS_X * args->gap.x, strip.tiles = end - begin;
+    stage_strip(args, job, strip, OWN(args, patch));
+    recompute(args, job.phase, strip.tiles, verdicts + begin, results + begin * OUTPUTS_X * TILE_VECTORS);
 }

@@ -3,7 +3,7 @@
 // This is where layouts, types and padding end: the loops between stage_row and write_row see none of them.
 // Staging stores whole vectors from left to right, and so may write over the WIDTH elements after a pixel.
 // Writing loads WIDTH pixels at a time. Both need that much room at the end of their buffers.
-// A kernel may give a staged pitch of up to 4 as NARROW_PITCH, for a quicker way from planes such as those of RGB.
+// HAS_FEW_CHANNELS promises at most four, for a quicker way from planes such as those of RGB.
 #include "convolution.h"
 #include "transpose.h"
 
@@ -81,13 +81,15 @@ INLINE void stage_transposed(const Args* args, Axes first, long step, int count,
             moved.input = from_position(args->input,
                                         (Axes){first.b, first.f + c, first.z, first.y, first.x + i * step});
             vaccum square[WIDTH];
-#if NARROW_PITCH
-            if (pixels == WIDTH && step == 1) {
-                vaccum rows[NARROW_PITCH];
-                UNROLL for (int row = 0; row < NARROW_PITCH; row++)
-                    rows[row] = read_input(&moved, pixels_from((Axes){.f = min(row, channels - 1)}, 1, WIDTH));
-                INTERLEAVE(accum, NARROW_PITCH, rows)
-                UNROLL for (int row = 0; row < NARROW_PITCH; row++) STORE(STAGED(rows[row]), to + i * pitch + row * WIDTH);
+#if HAS_FEW_CHANNELS
+            if (pixels == WIDTH) {
+                vaccum rows[4];
+                UNROLL for (int row = 0; row < 4; row++)
+                    rows[row] = read_input(&moved, pixels_from((Axes){.f = min(row, channels - 1)}, step, WIDTH));
+                INTERLEAVE(accum, 4, rows)
+                operand mixed[4 * WIDTH];
+                UNROLL for (int row = 0; row < 4; row++) STORE(STAGED(rows[row]), mixed + row * WIDTH);
+                UNROLL for (int n = 0; n < WIDTH; n++) vstore4(vload4(n, mixed), 0, to + (i + n) * pitch);
                 continue;
             }
 #endif

@@ -78,6 +78,11 @@ def can_be_patch(x: ks.TensorDesc) -> bool:
     return x.unit_axis == 1 and x.layout.feature_block == 1 and len(x.span) < 2**31
 
 
+def staging_constants(params: ks.ConvParams, channels: int, width: int) -> dict[str, ks.Constant]:
+    """For rows.h, in a kernel that stages so many channels at a time."""
+    return {"HAS_FEW_CHANNELS": params.input.unit_axis == params.input.rank - 1 and channels <= 4 <= width}
+
+
 class Patch:
     """The patch for a box of (b, z, y, x) pixels, with `pixel_pitch` elements from one pixel to the next."""
 
@@ -119,10 +124,6 @@ class Patch:
                 for (kz, z), (ky, y), (kx, x) in itertools.product(*along)
             ]
             yield phase, taps
-
-    def constants(self, params: ks.ConvParams, width: int) -> dict[str, ks.Constant]:
-        is_narrow = params.input.unit_axis == params.input.rank - 1 and self.pitches[-1] <= min(4, width)
-        return {"NARROW_PITCH": self.pitches[-1] * is_narrow}
 
     def arguments(self, feature_jobs: int) -> dict[str, ks.Argument]:
         def with_features(sizes: tuple[int, ...], features: int) -> tuple[int, ...]:
