@@ -4,6 +4,7 @@
 // the input can serve as one (IN_PLACE), and multiplies tiles of its pixels with panels of weights. Where the output
 // keeps features together a tile is written at once; else it waits in `results`, [b][z][y][x][block of features],
 // to be transposed. In a transposed convolution each pixel of the box stands for one output of each phase.
+// Where a dilated filter reaches far beyond the input, a tile SKIPS_PADDING: the taps that meet nothing else.
 #include "jobs.h"
 #include "patch.h"
 #include "tile.h"
@@ -11,6 +12,7 @@
 typedef struct {
     int window;      // where it starts in the patch, in words
     int b, z, y, x;  // its first output, within the box
+    uint taps;       // with SKIPS_PADDING, a bit for each that meets the input
     long target;     // where that is stored, from the box's first: in the output, or in the results
 } Pixel;
 
@@ -19,6 +21,17 @@ typedef struct {
 INLINE long result_offset(const Args* args, Axes at) {
     const Axes pitch = args->results_pitch;
     return at.b * pitch.b + at.z * pitch.z + at.y * pitch.y + at.x * pitch.x + at.f;
+}
+
+INLINE uint taps_inside(const Args* args, Axes output) {
+    const Axes filter = filter_size(args);
+    uint taps = 0, bit = 1;
+#define IS_INSIDE(axis) \
+    (ulong)(output.axis * args->stride.axis - args->padding.axis + axis * args->dilation.axis) < args->input.size.axis
+    for (long z = 0; z < filter.z; z++)
+        for (long y = 0; y < filter.y; y++)
+            for (long x = 0; x < filter.x; x++, bit <<= 1) taps |= IS_INSIDE(z) && IS_INSIDE(y) && IS_INSIDE(x) ? bit : 0;
+    return taps;
 }
 
 INLINE int list_pixels(const Args* args, Box box, global Pixel* pixels) {
@@ -30,8 +43,9 @@ INLINE int list_pixels(const Args* args, Box box, global Pixel* pixels) {
                 for (long x = 0; x < box.size.x; x++) {
                     const Axes at = {b, 0, z * spread.z, y * spread.y, x * spread.x};
                     const long target = IS_TRANSPOSING(args) ? result_offset(args, at) : position(args->output, at);
+                    const Axes output = {0, 0, box.first.z + z, box.first.y + y, box.first.x + x};
                     pixels[count++] = (Pixel){(ulong)window_offset(args, b, z, y, x) / CHANNELS_PER_WORD, b, at.z, at.y,
-                                              at.x, target};
+                                              at.x, SKIPS_PADDING ? taps_inside(args, output) : 0, target};
                 }
     // The last tile is filled with repeats.
     for (int i = count; i < count + TILE_ROWS; i++) pixels[i] = pixels[count - 1];
@@ -125,8 +139,15 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
             for (int f = 0; f < features; f += PANEL_WIDTH, panel += args->panel_vectors) {
                 global const word* windows[TILE_ROWS];
                 UNROLL for (int row = 0; row < TILE_ROWS; row++) windows[row] = patch + pixels[row].window;
-                const Tile tile = convolve_tile(first_sums(args, windows, stretches, phase.stretches, panel), windows,
-                                                stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
+                Tile tile = first_sums(args, windows, stretches, phase.stretches, panel);
+#if SKIPS_PADDING
+                uint taps = 0;
+                UNROLL for (int row = 0; row < TILE_ROWS; row++) taps |= pixels[row].taps;
+                for (int tap = 0; taps; tap++, taps >>= 1)
+                    tile = convolve_tile(tile, windows, stretches + tap, taps & 1, args->stretch_depth, panel, 0, 0);
+#else
+                tile = convolve_tile(tile, windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
+#endif
                 ahead += phase.stretches * args->stretch_depth * step;
                 if (!IS_TRANSPOSING(args)) {
                     const Axes at = {first.b, first.f + f, first.z + phase.z, first.y + phase.y, first.x + phase.x};

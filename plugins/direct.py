@@ -88,7 +88,12 @@ class Direct(ks.Kernel):
         constants = (
             params.constants(tile.width) | tile.constants | staging_constants(params, params.group_inputs, tile.width)
         )
-        constants |= {"OPERAND": operand, "IN_PLACE": blocking.is_in_place, "FETCHES_AHEAD": blocking.fetches_ahead}
+        constants |= {
+            "OPERAND": operand,
+            "IN_PLACE": blocking.is_in_place,
+            "FETCHES_AHEAD": blocking.fetches_ahead,
+            "SKIPS_PADDING": blocking.needed_share < 1,
+        }
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)
         return tile.packing(params, device) + tables + launch
@@ -98,6 +103,20 @@ def _row_counts(most: int, pixels: int) -> list[int]:
     """A lower tile too, if so many of the usual one's rows would be empty that it is worth another program."""
     lower = min(range(most, min(most // 2, pixels - 1), -1), key=lambda rows: ks.round_up(pixels, rows))
     return [most, lower] if ks.round_up(pixels, lower) < 0.93 * ks.round_up(pixels, most) else [most]
+
+
+def _needed_share(params: ks.ConvParams, tile: RegisterTile) -> float:
+    """Of the products, without the taps that meet only padding; or 1 unless it pays to skip those."""
+    can_skip = params.padding_mode == "zeros" and not params.transposed and tile.word != BYTES and params.taps <= 32
+    if not can_skip or max(params.dilation) == 1:
+        return 1
+    share, sizes = 1.0, (params.input.space, params.output.space, params.kernel_size, params.stride, params.dilation)
+    for size, outputs, taps, stride, gap, (before, _) in zip(*sizes, params.padding, strict=True):
+        starts = (tap * gap - before for tap in range(taps))
+        inside = (min(ks.ceil_div(size - at, stride), outputs) - max(ks.ceil_div(-at, stride), 0) for at in starts)
+        share *= sum(max(count, 0) for count in inside) / (taps * outputs)
+    share += (1 - share) * min(tile.rows / params.output.space[-1], 1)  # a tile needs what any of its pixels does
+    return share if share < 0.8 else 1
 
 
 class _Blocking:
@@ -124,6 +143,8 @@ class _Blocking:
         is_joined = not params.transposed and params.dilation[-1] == 1 == self.patch.axes[2].copies
         self.stretch_taps = params.kernel_size[-1] if is_joined and self.patch.pitches[-1] == channels else 1
 
+        self.needed_share = _needed_share(params, tile) if self.stretch_taps == 1 else 1
+
         self.spread = in_3d(params.stride if params.transposed else ())
         self.job_features = ks.ceil_div(tile.panels(params), variant["feature_jobs"]) * tile.panel_width
         self.jobs_per_group = ks.ceil_div(params.group_outputs, self.job_features)
@@ -149,6 +170,7 @@ class _Blocking:
         tile_cycles = (
             0.92 * params.taps * self.depth * tile.step_cycles(tile.rows) + 12 * params.taps / self.stretch_taps
         )
+        tile_cycles *= self.needed_share
         tile_cycles += phases * (15 + 31 * params.is_integer)
         multiplying = self.passes * panels * tile_cycles
         # The weights come in again for each job, and a patch that does not stay in the cache for each block.

@@ -173,3 +173,12 @@ def test_winograd_with_each_way_to_keep_its_weights(line):
     assert cheapest[TAPS].packed_bytes < cheapest[POINTS].packed_bytes
     for candidate in cheapest.values():
         Bench(params, device).checked_runner(candidate)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_direct_skips_the_taps_that_meet_only_padding(stride):
+    x, w = normal(2, 20, 23, 45), normal(40, 20, 3, 3)
+    geometry = {"stride": (stride, stride), "dilation": (17, 30), "padding": [(17, 20), (33, 30)]}
+    layer = ks.Conv(w, kernel="direct", **geometry)
+    assert layer.explain(x).winner.plan.launches[-1].constants["SKIPS_PADDING"]
+    assert_close(layer(x), correlate(x, w, **geometry))
