@@ -20,7 +20,7 @@ from .reading import Source, read
 from .signature import TensorSpec, checked_inputs
 from .stage import Stage, on_host, worth_waiting_for
 
-_KEPT_SHAPES = 16
+_KEPT_SHAPES, _KEPT_LATER_STAGES = 16, 128
 _TUNING_SECONDS = 120.0
 
 
@@ -47,7 +47,7 @@ class Model:
     def __init__(self, graph: Graph, device: Any, fuses: bool) -> None:
         self._graph, self._fuses, self._waiting = graph, fuses, worth_waiting_for(graph)
         self._device = None if device is None else ks.device_for(None, device)
-        self._stages: dict[Hashable, list[Stage]] = {}
+        self._stages: dict[Stage, Hashable] = {}  # each with what it follows: the inputs' forms, or a stage
         self._whole: dict[Hashable, ks.Pipeline] = {}  # a short cut for the inputs whose run is just one pipeline
         self._lock = threading.Lock()
         for constant in graph.constants.values():
@@ -72,10 +72,12 @@ class Model:
     @property
     def packed_bytes(self) -> int:
         """Of the weights in the kernels' own forms, for the shape of input that was planned last."""
-        stages = next(reversed(self._stages.values()), [])
-        return sum(
-            report.winner.packed_bytes for stage in stages if stage.pipeline for report in stage.pipeline.reports
-        )
+        stages, total = self._stages, 0
+        stage: Hashable = next(reversed(stages), None)
+        while isinstance(stage, Stage):
+            total += sum(report.winner.packed_bytes for report in stage.pipeline.reports) if stage.pipeline else 0
+            stage = stages.get(stage)
+        return total
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """New arrays for the outputs, by name, of the first input's type of array."""
@@ -123,25 +125,28 @@ class Model:
             device,
             *[(type(each), getattr(each, "shape", None), getattr(each, "strides", None)) for each in given.values()],
         )
-        known, stages = self._stages.get(key, []), list[Stage]()
+        stages = list[Stage]()
         while not stages or stages[-1].later_nodes:
-            if len(stages) < len(known) and known[len(stages)].holds_for(values):
-                stages.append(known[len(stages)])
-            else:
-                known = []
-                self._plan(key, stages, values, device)
+            before = stages[-1] if stages else key
+            known = (stage for stage, other in self._stages.items() if other == before and stage.holds_for(values))
+            stages.append(next(known, None) or self._plan(before, values, device))
             values = stages[-1].run(values, times)
         made = {name for stage in stages if stage.pipeline for name in stage.pipeline.outputs}
         results = {name: values[name] if name in values else stages[-1].constants[name] for name in self._graph.outputs}
         return {name: _handed_back(value, name in made, like) for name, value in results.items()}, stages
 
-    def _plan(self, key: Hashable, stages: list[Stage], values: Mapping[str, Any], device: Any) -> None:
+    def _plan(self, before: Hashable, values: Mapping[str, Any], device: Any) -> Stage:
+        """A detector's later stages are kept for many counts of boxes, as those change with each image."""
         with self._lock:
-            stages.append(
-                Stage(self._graph, stages[-1] if stages else None, values, self._waiting, device, self._fuses)
-            )
-            recent = [item for item in self._stages.items() if item[0] != key][1 - _KEPT_SHAPES :]
-            self._stages, self._whole = dict([*recent, (key, stages.copy())]), {}
+            previous = before if isinstance(before, Stage) else None
+            stage = Stage(self._graph, previous, values, self._waiting, device, self._fuses)
+            planned = [*self._stages.items(), (stage, before)]
+            kept = dict([item for item in planned if not isinstance(item[1], Stage)][-_KEPT_SHAPES:])
+            for later, earlier in [item for item in planned if isinstance(item[1], Stage)][-_KEPT_LATER_STAGES:]:
+                if earlier in kept:
+                    kept[later] = earlier
+            self._stages, self._whole = {each: its for each, its in planned if each in kept}, {}
+        return stage
 
 
 def _handed_back(value: Any, is_new: bool, like: Any) -> Any:

@@ -149,13 +149,16 @@ def test_instance_norm_keeps_its_precision_far_from_zero():
     assert_close(model.run({"x": X + 100})["y"], expected, 1e-4)
 
 
-def test_shapes_that_depend_on_the_data():
+def test_shapes_that_depend_on_the_data_are_planned_once_each(monkeypatch):
+    planned, placement = [], selector_onnx.stage.Placement
+    monkeypatch.setattr("selector_onnx.stage.Placement", lambda *given: planned.append(1) or placement(*given))
     body = """m = ReduceMean<keepdims=0>(x, axes) keep = Greater(m, zero) some = Compress<axis=0>(x, keep)
               y = Conv(some, w, bias)"""
     model = selector_onnx.load(model_of(body, axes=np.array([1, 2, 3]), **NUMBERS))
-    for signs in [1, 1], [1, -1], [-1, -1], [1, 1]:
+    for signs in [1, 1], [1, -1], [-1, -1], [1, 1], [-1, 1]:
         x = np.abs(X) * np.float32(signs)[:, None, None, None]
         assert model.run({"x": x})["y"].shape == (signs.count(1), 8, 6, 6)
+    assert len(planned) == 1 + 3
 
 
 def test_a_subgraph_reads_a_kernels_result():
