@@ -34,8 +34,11 @@ def function_for(node: onnx.NodeProto, opset: int) -> Callable[..., Any] | None:
         attributes["coordinate_transformation_mode"] = "output_half_pixel"
     if not function or any(attributes[name] not in each for name, each in _TAKEN_VALUES.items() if name in attributes):
         return None
-    is_known = attributes.keys() <= inspect.signature(function).parameters.keys()
-    return functools.partial(function, **attributes) if is_known else None
+    try:
+        inspect.signature(function).bind_partial(**attributes)
+    except TypeError:  # an attribute from a later opset
+        return None
+    return functools.partial(function, **attributes)
 
 
 def for_subgraphs(nodes: Iterable[onnx.NodeProto], opset: int) -> list[type]:

@@ -1,4 +1,4 @@
-"""Reading an image between its pixels, at places that come with the data."""
+"""Reading an image between its pixels, at places that come with the data, or for a size that does."""
 
 from __future__ import annotations
 
@@ -9,10 +9,37 @@ from typing import Any
 
 import numpy as np
 
+import selector_core as ks
+
+from ..resizing import resizing
+
 Taps = tuple[np.ndarray, np.ndarray]  # the indices and the weights along one axis
 
 _CUBIC_A = -0.75
 _MOST_SAMPLES = 1 << 16  # along a side of a region
+
+
+def resize(x: np.ndarray, *others: np.ndarray | None, **attributes: Any) -> np.ndarray:
+    """onnx's reference takes the wrong pixels for some sizes, such as from 30 to 22."""
+    plan, result, is_outside = resizing(x.shape, *others, **attributes), x, np.zeros((), bool)
+    if not (x.size and math.prod(plan.shape)):
+        return np.zeros(plan.shape, x.dtype)
+    for axis, sampling in plan.sampling.items():
+        line, along = (
+            ks.TensorDesc.dense(ks.DType.F64, (1, 1, x.shape[axis])),
+            np.where(np.arange(x.ndim) == axis, -1, 1),
+        )
+        params = ks.ResizeParams.create(line, size=[plan.shape[axis]], sampling=[sampling], **plan.options)
+        indices, weights = params.taps(0)
+        is_outside = is_outside | ~weights.any(0).reshape(along)
+        taps, weights = np.moveaxis(result.take(indices, axis), axis, 0), weights.reshape(len(weights), *along)
+        result = taps[0] if plan.picks_pixels else np.where(weights, taps * weights, 0).sum(0)
+    if plan.picks_pixels:
+        return result
+    result = np.where(is_outside, plan.options["fill"] or 0, result)
+    if x.dtype.kind in "iu":
+        result = np.rint(result).clip(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    return result.astype(x.dtype)
 
 
 def roi_align(
@@ -122,4 +149,4 @@ def _cubic(distance: np.ndarray) -> np.ndarray:
     return np.where(distance <= 1, near, (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_A)
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {"GridSample": grid_sample, "RoiAlign": roi_align}
+FUNCTIONS: dict[str, Callable[..., Any]] = {"GridSample": grid_sample, "Resize": resize, "RoiAlign": roi_align}

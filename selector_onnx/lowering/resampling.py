@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,13 @@ import numpy as np
 import selector_core as ks
 
 from ..layers import Axes, Value
+from ..resizing import resizing
 from ..tracing import Trace, from_front, number, require
 from .arithmetic import combine
 from .views import concat, sliced
 from .windows import in_pairs, pad_before, window_padding
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
-_NEAREST = {"round_prefer_floor": "nearest", "round_prefer_ceil": "nearest_ceil", "floor": "floor", "ceil": "ceil"}
 
 
 def image_axes(x: Value) -> Axes:
@@ -119,83 +117,17 @@ def pad(
     return trace.transpose(x, transposing)
 
 
-def resize(
-    trace: Trace,
-    x: Value,
-    roi: Value | None = None,
-    scales: Value | None = None,
-    sizes: Value | None = None,
-    *,
-    mode: str = "nearest",
-    nearest_mode: str = "round_prefer_floor",
-    coordinate_transformation_mode: str = "half_pixel",
-    axes: Sequence[int] = (),
-    antialias: int = 0,
-    cubic_coeff_a: float = -0.75,
-    exclude_outside: int = 0,
-    extrapolation_value: float = 0.0,
-    keep_aspect_ratio_policy: str = "stretch",
-) -> Value:
-    axes, coordinates = [from_front(axis, x.ndim) for axis in axes or range(x.ndim)], coordinate_transformation_mode
+def resize(trace: Trace, x: Value, *others: Value | None, **attributes: Any) -> Value:
     require(x.size)
-    old = [x.shape[axis] for axis in axes]
-    new, factors = _new_sizes(trace, old, scales, sizes, keep_aspect_ratio_policy)
-    require(min(new) > 0)
-    is_crop = coordinates == "tf_crop_and_resize"
-    if coordinates.lower() == "tf_half_pixel_for_nn":
-        sampling = [ks.Sampling(0.5 / each, 1 / each) if each != 1 else ks.Sampling() for each in factors]
-    elif is_crop:
-        sampling = list(map(_crop_sampling, old, new, in_pairs(trace.known(require(roi)).tolist())))
-    else:
-        sampling = [ks.Sampling.of(coordinates, *each, bool(antialias)) for each in zip(old, new, factors, strict=True)]
-    require(not (is_crop and antialias))
-    shape, all_sampling = list(x.shape), [ks.Sampling()] * x.ndim
-    for axis, size, each in zip(axes, new, sampling, strict=True):
-        if size != x.shape[axis] or (size > 1 and each != ks.Sampling()):
-            shape[axis], all_sampling[axis] = size, each
-    space = [axis for axis in axes if (shape[axis], all_sampling[axis]) != (x.shape[axis], ks.Sampling())]
-    if not space:
+    plan = resizing(x.shape, *(trace.known(each) if each else None for each in others), **attributes)
+    require(min(plan.shape) > 0)
+    if not plan.sampling:
         return x
-    order = require(Axes.with_space(x.ndim, space))
-    create = functools.partial(
-        ks.ResizeParams.create,
-        size=order.pick(shape, 1)[2:],
-        mode=_NEAREST.get(nearest_mode, nearest_mode) if mode == "nearest" else mode,
-        sampling=order.pick(all_sampling, ks.Sampling())[2:],
-        cubic_a=cubic_coeff_a,
-        excludes_outside=bool(exclude_outside),
-        fill=extrapolation_value if is_crop else None,
-    )
-    return trace.unary(x, order, create, keeps_values=mode == "nearest" and not is_crop)
-
-
-def _new_sizes(
-    trace: Trace, old: list[int], scales: Value | None, sizes: Value | None, policy: str
-) -> tuple[list[int], list[float]]:
-    """The sizes, and the scales."""
-    if not (sizes and sizes.size):
-        factors = trace.known(require(scales)).astype(float).tolist()
-        if not all(0 < each < math.inf for each in factors):
-            raise ValueError(f"the scales are {factors}; expected positive, finite numbers")
-        meant = list(map(_simplest_fraction, factors))
-        return [int(size * each) for size, each in zip(old, meant, strict=True)], list(map(float, meant))
-    new = trace.known(sizes).tolist()
-    factors = [wanted / size for wanted, size in zip(new, old, strict=True)]
-    if policy == "stretch":
-        return new, factors
-    factor = min(factors) if policy == "not_larger" else max(factors)
-    return [int(factor * size + 0.5) for size in old], [factor] * len(old)
-
-
-def _simplest_fraction(scale: float) -> Fraction:
-    """In float32, 0.7 is a little less than that, yet ten pixels are meant to become seven."""
-    simple = Fraction(scale).limit_denominator(4096)
-    return simple if np.float32(float(simple)) == scale else Fraction(scale)
-
-
-def _crop_sampling(old: int, new: int, region: tuple[float, float]) -> ks.Sampling:
-    first, last = (end * (old - 1) for end in region)
-    return ks.Sampling(first, (last - first) / (new - 1)) if new > 1 else ks.Sampling((first + last) / 2)
+    order = require(Axes.with_space(x.ndim, plan.sampling))
+    sampling = order.pick([plan.sampling.get(axis, ks.Sampling()) for axis in range(x.ndim)], ks.Sampling())
+    size = order.pick(plan.shape, 1)
+    create = functools.partial(ks.ResizeParams.create, size=size[2:], sampling=sampling[2:], **plan.options)
+    return trace.unary(x, order, create, keeps_values=plan.picks_pixels)
 
 
 LOWERINGS: dict[str, Callable[..., Any]] = {

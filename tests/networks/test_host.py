@@ -46,3 +46,11 @@ def test_a_subgraph_has_these_forms_or_else_the_reference(reduction, expected):
     model.ir_version = onnx.IR_VERSION
     results = selector_onnx.load(model).run({"x": np.float32([1, 1]), "flag": np.array(True)})
     np.testing.assert_allclose(results["y"], expected, 1e-6)
+
+
+def test_a_size_that_the_reference_gets_wrong():
+    branch = '() => (float[] t) { t = Resize<mode="linear">(x, , , sizes) }'
+    body = f"y = If(flag) <then_branch = a {branch}, else_branch = b {branch}>"
+    model = selector_onnx.load(model_of(body, "(float[30] x, bool flag) => (float[] y)", sizes=np.array([22])))
+    ramp = model.run({"x": np.arange(30, dtype=np.float32), "flag": np.array(True)})["y"]
+    np.testing.assert_allclose(ramp, (np.arange(22) + 0.5) * 30 / 22 - 0.5, 1e-6)
