@@ -182,3 +182,10 @@ def test_direct_skips_the_taps_that_meet_only_padding(stride):
     layer = ks.Conv(w, kernel="direct", **geometry)
     assert layer.explain(x).winner.plan.launches[-1].constants["SKIPS_PADDING"]
     assert_close(layer(x), correlate(x, w, **geometry))
+
+
+def test_the_guard_ignores_what_an_earlier_call_left_beside_a_few_channels():
+    ks.conv(np.full((1, 64, 40, 40), 1e20, np.float32), normal(64, 64, 3, 3), kernel="winograd")
+    x, w = normal(1, 3, 40, 80) * np.where(normal(40, 80, seed=1) > 2, np.float32(1e8), 1), normal(32, 3, 3, 3)
+    error = np.abs(ks.conv(x, w, kernel="winograd") - correlate(x, w))
+    assert np.all(error <= 1e-4 * contract_bound(x, w))

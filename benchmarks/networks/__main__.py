@@ -13,43 +13,47 @@ import typer
 from ..processes import Process
 from ..tables import print_header, print_row
 from .engines import import_seconds, plain_result, prepare, start_up, time_round
-from .files import NAMES, image_size, model_file, photographs
+from .files import NAMES, images_for, model_file
 
 _ENGINES = "ours", "ONNX Runtime", "OpenVINO"
 _TOLERANCES = {False: 1e-4, True: 2e-2}  # relative L2, by whether it is int8
 
 
 def main(
-    only: Annotated[list[str] | None, typer.Argument(help="Networks' names. The default is all.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Argument(help="Networks' names, or .onnx files. The default is all.")
+    ] = None,
     memory: Annotated[bool, typer.Option(help="Measure peak memory and start-up, in a new process for each.")] = False,
     rounds: int = 5,
 ) -> None:
-    if unknown := set(only or ()) - set(NAMES):
+    files = {Path(name).stem: Path(name) for name in only or () if name.lower().endswith(".onnx")}
+    names = [name for name in only or NAMES if not name.lower().endswith(".onnx")]
+    if unknown := set(names) - set(NAMES):
         raise typer.BadParameter(f"there is no network {min(unknown)!r}; there are {', '.join(NAMES)}")
     with contextlib.closing(Process()) as exporter:
-        paths = {name: exporter.call(model_file, name) for name in only or NAMES}
+        paths = {name: exporter.call(model_file, name) for name in names} | files
     if memory:
         _print_memory(paths)
     else:
-        _print_times(paths, rounds)
+        _print_times(paths, (1,) if files else (1, 8), rounds)
 
 
-def _print_times(paths: dict[str, Path], rounds: int) -> None:
-    batches, ratios = (1, 8), []
+def _print_times(paths: dict[str, Path], batches: tuple[int, ...], rounds: int) -> None:
+    ratios = []
     print_header("network", *(title for n in batches for title in (f"batch {n}, ms", *_ENGINES[1:], "ratio")))
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(contextlib.closing(Process())) for _ in _ENGINES]
         for name, path in paths.items():
             cells = []
             for batch in batches:
-                x = _images(name, batch)
+                x = processes[0].call(images_for, path, batch)
                 expected = processes[1].call(plain_result, path, x)
                 results = [
                     each.call(prepare, engine, path, x) for engine, each in zip(_ENGINES, processes, strict=True)
                 ]
                 limit = _TOLERANCES["int8" in name] * np.linalg.norm(expected)
-                marks = [" (wrong)" * bool(np.linalg.norm(result - expected) > limit) for result in results]
-                if marks[0]:
+                marks = [" (wrong)" * _differs(result, expected, limit) for result in results]
+                if marks[0] and name in NAMES:
                     raise SystemExit(f"{name}: our result is wrong")
                 samples = [[each.call(time_round) for each in processes] for _ in range(rounds)]
                 times = [statistics.median(column) for column in zip(*samples, strict=True)]
@@ -59,7 +63,7 @@ def _print_times(paths: dict[str, Path], rounds: int) -> None:
             print_row(name, *cells)
     means = [statistics.geometric_mean(ratios[index :: len(batches)]) for index in range(len(batches))]
     print_row("geometric mean", *(cell for mean in means for cell in ("", "", "", f"**{mean:.2f}**")))
-    print(f"\nOver both batches: {statistics.geometric_mean(ratios):.2f}, and at worst {min(ratios):.2f}.")
+    print(f"\nOver all: {statistics.geometric_mean(ratios):.2f}, and at worst {min(ratios):.2f}.")
 
 
 def _print_memory(paths: dict[str, Path]) -> None:
@@ -69,17 +73,16 @@ def _print_memory(paths: dict[str, Path]) -> None:
     print_header("network", "packed weights, MB", *(cell for title in titles for cell in (f"{title}, MB", "s")))
     for name, path in paths.items():
         with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
-            measured = []
+            measured, x = [], images_for(path, 1)
             for engine in "ours", "ours", "ONNX Runtime":
                 with contextlib.closing(Process()) as process:
-                    measured.append(process.call(start_up, engine, path, _images(name, 1)))
+                    measured.append(process.call(start_up, engine, path, x))
         cells = (cell for peak, _, seconds in measured for cell in (f"{peak / 1e6:.0f}", f"{seconds:.2f}"))
         print_row(name, f"{measured[0][1] / 1e6:.0f}", *cells)
 
 
-def _images(name: str, batch: int) -> np.ndarray:
-    size = image_size(name)
-    return np.resize(photographs(size), (batch, 3, size, size))
+def _differs(result: np.ndarray, expected: np.ndarray, limit: float) -> bool:
+    return result.shape != expected.shape or bool(np.linalg.norm(result - expected) > limit)
 
 
 if __name__ == "__main__":

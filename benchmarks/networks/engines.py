@@ -1,6 +1,7 @@
 """What runs in an engine's process."""
 
 import importlib
+import math
 import re
 import subprocess
 import sys
@@ -44,13 +45,17 @@ def prepare(engine: str, path: Path, x: np.ndarray) -> np.ndarray:
         inputs = {session.get_inputs()[0].name: x}
         run = lambda: session.run(None, inputs)[0]  # noqa: E731
     else:
-        run = openvino_call(path, x)
+        try:
+            run = openvino_call(path, x)
+            run()
+        except RuntimeError:  # it lacks something of the model, so the other peer counts
+            return np.empty(0)
     _current["run"] = run
     return np.array(run())
 
 
 def time_round() -> float:
-    return median_seconds(_current["run"], _ROUND_SECONDS)
+    return median_seconds(_current["run"], _ROUND_SECONDS) if "run" in _current else math.inf
 
 
 def import_seconds(module: str) -> float:

@@ -52,6 +52,18 @@ def photographs(size: int = 224) -> np.ndarray:
     return np.ascontiguousarray(normalized.transpose(0, 3, 1, 2), np.float32)
 
 
+def images_for(path: Path, batch: int) -> np.ndarray:
+    """In the shape of a model's one input, with its channels first or last. A free side is 640."""
+    import selector_onnx
+
+    [spec] = selector_onnx.load(path).inputs.values()
+    *outer, a, b, c = [size if isinstance(size, int) else 640 for size in spec.shape or ()]
+    is_last = c == 3
+    height, width = (a, b) if is_last else (b, c)
+    images = photographs(max(height, width))[..., :height, :width].transpose((0, 2, 3, 1) if is_last else (0, 1, 2, 3))
+    return np.resize(images, (*[batch] * len(outer), a, b, c))
+
+
 def export(name: str, path: Path, dtype: str = "float32") -> None:
     import torch
 
