@@ -1,4 +1,4 @@
-// Max and average pooling. resample.h says what a work-item computes. A tap in the padding does not exist.
+// Pooling by maximum, mean or sum. resample.h says what a work-item computes. A tap in the padding does not exist.
 #include "long_sum.h"
 
 #define Total LongSum
@@ -35,7 +35,7 @@ INLINE real counted_taps(const Args* args, const int axis, long output) {
 }
 
 INLINE vreal result_of(const Args* args, Total total, Axes at) {
-    if (TAKES_MAXIMUM) return total.value;
+    if (!TAKES_MEAN) return total.value;
 #define COUNTED_IN_LANE(lane) counted_taps(args, X, at.x + lane * ALONG_X)
     const real rows = counted_taps(args, Y, at.y) * (HAS_Z ? counted_taps(args, Z, at.z) : 1);
     const vreal columns = ALONG_X && is_regular(args, at.x) ? (vreal)(TAPS.x) : (vreal)(EACH_LANE(COUNTED_IN_LANE));

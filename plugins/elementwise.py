@@ -92,7 +92,7 @@ def _as_reorder(params: ks.ElementwiseParams, axes: list[_Axis]) -> ks.ReorderPa
 
 
 def _interleaved_rows(params: ks.ElementwiseParams, device: ks.DeviceInfo, axes: list[_Axis]) -> int:
-    """Or 0, unless the output has the last two axes the other way round, with no gaps."""
+    """Or 0, unless the output has the last two axes the other way round with no gaps, as `_axes` leaves a short one."""
     rows, last = axes[-2:]
     is_dense = (rows.pitches[-1], last.pitches[-1]) == (1, rows.size)
     return rows.size if is_dense and device.is_cpu and params.output.dtype.is_float else 0

@@ -1,4 +1,4 @@
-"""Max and average pooling, on any device."""
+"""Pooling by maximum, mean or sum, on any device."""
 
 import math
 from typing import Any
@@ -28,7 +28,8 @@ class Pool(Resampling):
         before, after = zip(*params.padding, strict=True)
         constants: dict[str, ks.Constant] = {
             "TAKES_MAXIMUM": params.mode == "max",
-            "IS_LONG_SUM": params.mode == "average" and math.prod(params.size) > LONGEST_PLAIN_SUM,
+            "TAKES_MEAN": params.mode == "average",
+            "IS_LONG_SUM": params.mode != "max" and math.prod(params.size) > LONGEST_PLAIN_SUM,
             "IS_DILATED": max(params.dilation) > 1,
             "COUNTS_PADDING": params.counts_padding,
             "X_STEP": params.stride[-1] if params.stride[-1] <= 2 else "args->stride.x",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -92,7 +91,7 @@ def _extended(convolution: Convolution, value: Value, users: Users) -> tuple[Con
 
 
 def _only_map(value: Value, users: Users) -> tuple[Value, Map | None]:
-    """The value's only user and its layer, if that is element-wise work which keeps the shape."""
+    """The value's only user and its layer, if that is element-wise work which keeps the shape; or else no layer."""
     user, *others = users[value]
     is_map = user and not others and user.shape == value.shape
     return (user, user.layer) if user and is_map and isinstance(user.layer, Map) else (value, None)
@@ -117,23 +116,24 @@ def _with_rounded_sum(convolution: Convolution, value: Value, users: Users) -> t
 
 def _with_prologue(convolution: Convolution, value: Value, users: Users) -> Convolution | None:
     """A 1x1 convolution takes a factor for each channel, as of a batch norm or a squeeze-and-excite, and a ReLU."""
-    x, weights, maps = convolution.inputs["input"], convolution.inputs["weights"], list[Any]()
-    if convolution.scales is not None or set(weights.shape[2:]) != {1} or convolution.geometry.get("groups", 1) > 1:
+    given, weights = convolution.inputs["input"], convolution.inputs["weights"]
+    is_pointwise = set(weights.shape[2:]) == {1} and convolution.geometry.get("groups", 1) == 1
+    is_plain = convolution.scales is None and convolution.feature_axis == 1 and given.is_image
+    if not (is_pointwise and is_plain and users[given] == {value}) or convolution.inputs.get("residual") is given:
         return None
-    if not x.is_image or convolution.feature_axis != 1 or convolution.inputs.get("residual") is x:
+    relu = given.layer if isinstance(given.layer, Map) and given.layer.activation == _RELU else None
+    scaled = relu.inputs["a"] if relu else given
+    if not (isinstance(scaling := scaled.layer, Map) and scaling.terms[0].template in _SCALING):
         return None
-    if isinstance(x.layer, Map) and users[x] == {value} and x.layer.activation == _RELU:
-        x, value, maps = x.layer.inputs["a"], x, [x.layer]
-    if not (isinstance(x.layer, Map) and users[x] == {value} and x.layer.terms[0].template in _SCALING):
+    first, second, *addends = scaling.terms[0].operands
+    x, factors = (first, second) if first.size > second.size else (second, first)
+    is_per_channel = all(each.shape[1:] == along(x.shape, 1, x.shape[1])[1:] for each in (factors, *addends))
+    is_whole = (x.shape, x.dtype) == (given.shape, given.dtype) and x.size > factors.size
+    if not (is_per_channel and is_whole and len(users[scaled]) == 1):
         return None
-    operands = x.layer.terms[0].operands
-    source, *terms = *sorted(operands[:2], key=lambda each: -each.size), *operands[2:]
-    is_per_channel = all(each.shape[1:] == along(x.shape, 1, x.shape[1])[1:] for each in terms)
-    if not is_per_channel or (source.shape, source.dtype) != (x.shape, x.dtype) or x.size <= terms[0].size:
-        return None
-    inputs = convolution.inputs | dict(zip(("input", "input_factors", "input_addends"), (source, *terms), strict=False))
-    nodes = [node for layer in (x.layer, *maps, convolution) for node in layer.nodes]
-    return replace(convolution, inputs=inputs, rectifies_input=bool(maps), nodes=nodes)
+    inputs = dict(zip(("input", "input_factors", "input_addends"), (x, factors, *addends), strict=False))
+    nodes = [*scaling.nodes, *(relu.nodes if relu else ()), *convolution.nodes]
+    return replace(convolution, inputs=convolution.inputs | inputs, rectifies_input=bool(relu), nodes=nodes)
 
 
 def _with_map(convolution: Convolution, value: Value, layer: Map) -> Convolution | None:
@@ -154,7 +154,7 @@ def _with_map(convolution: Convolution, value: Value, layer: Map) -> Convolution
         return replace(convolution, inputs=inputs | slopes, activations=(*activations, ks.Activation("prelu")))
     if term.template != "{0} + {1}" or activations:
         return None
-    if is_per_feature and "bias" not in inputs:
+    if is_per_feature and "bias" not in inputs and "sum_scale" not in (scales or ()):
         return replace(convolution, inputs=inputs | {"bias": Value.of(other.constant.ravel())})
     if other.shape != value.shape or "residual" in inputs:
         return None

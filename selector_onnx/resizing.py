@@ -41,7 +41,7 @@ def resizing(
     keep_aspect_ratio_policy: str = "stretch",
 ) -> Resizing:
     axes = [range(len(shape))[axis] for axis in axes or range(len(shape))]
-    old, coordinates = [shape[axis] for axis in axes], coordinate_transformation_mode.lower()
+    old, coordinates = [shape[axis] for axis in axes], coordinate_transformation_mode
     new, factors = _new_sizes(old, scales, sizes, keep_aspect_ratio_policy)
     is_crop, changed = coordinates == "tf_crop_and_resize", {}
     regions = np.reshape(roi, (2, -1)).T.tolist() if is_crop and roi is not None else [(0, 1)] * len(axes)
@@ -50,7 +50,7 @@ def resizing(
             continue
         if is_crop:
             each = _crop_sampling(size, wanted, region)._replace(blur=max(1 / factor, 1) if antialias else 1)
-        elif coordinates == "tf_half_pixel_for_nn":
+        elif coordinates.lower() == "tf_half_pixel_for_nn":  # `read` may have put it in capitals
             each = ks.Sampling(0.5 / factor, 1 / factor) if factor != 1 else ks.Sampling()
         else:
             each = ks.Sampling.of(coordinates, size, wanted, factor, bool(antialias))

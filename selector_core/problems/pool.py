@@ -17,7 +17,7 @@ _MOST_IDLE_TAPS = 128  # which meet only padding, but take as long as the others
 
 @dataclass(frozen=True)
 class PoolParams(UnaryParams):
-    """The largest value, or the mean, of each window. Padding is no value, but may count in a mean's divisor."""
+    """The largest value, the mean or the sum of each window. Padding is no value, but may count in a mean's divisor."""
 
     operation: ClassVar[str] = "pool"
 
@@ -43,7 +43,7 @@ class PoolParams(UnaryParams):
         counts_padding: bool = False,
     ) -> Self:
         """Without a size the window is the whole space, and without a stride the windows lie side by side."""
-        axes, mode = spatial_axes(x), geometry.one_of(mode, ("max", "average"), "mode")
+        axes, mode = spatial_axes(x), geometry.one_of(mode, ("max", "average", "sum"), "mode")
         size = geometry.per_axis(x.space if size is None else size, axes, "size", 1)
         stride = geometry.per_axis(size if stride is None else stride, axes, "stride", 1)
         dilation = geometry.per_axis(dilation, axes, "dilation", 1)

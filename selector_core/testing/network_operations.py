@@ -120,7 +120,7 @@ class Pool(_WithSpecialValues):
     params = PoolParams
 
     def draw(self, draws: Draws) -> PoolParams:
-        x, mode = _input(draws, _shape(draws)), draws.choice("mode", ["max", "average"])
+        x, mode = _input(draws, _shape(draws)), draws.choice("mode", ["max", "average", "average", "sum"])
         if draws.choice("global", [False, False, True]):
             return _with_drawn_output(draws, PoolParams.create(x, mode))
         axes = range(x.rank - 2)
@@ -152,6 +152,7 @@ class Pool(_WithSpecialValues):
         if params.mode == "max":
             return Expected.exactly(windows(x, -np.inf, -np.inf).max(axes))
         counts = windows(np.ones((1, 1, *params.input.space)), params.counts_padding, 0).sum(axes)
+        counts = counts if params.mode == "average" else 1
         means, sizes = (windows(values, 0, 0).sum(axes) / counts for values in (x, np.abs(x)))
         return Expected.within(means, _tolerance(params, math.prod(params.size)) * sizes)
 

@@ -14,6 +14,7 @@ import onnx
 from onnx.reference.op_run import OpRun
 
 from . import indexing, sampling, suppressing
+from .looping import Loop
 
 FUNCTIONS: dict[str, Callable[..., Any]] = indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
 _TAKEN_VALUES: dict[str, list[Any]] = {
@@ -44,7 +45,7 @@ def function_for(node: onnx.NodeProto, opset: int) -> Callable[..., Any] | None:
 def for_subgraphs(nodes: Iterable[onnx.NodeProto], opset: int) -> list[type]:
     """The reference runs the bodies of If and Loop, and takes these classes for the operators with their names."""
     others = {node.op_type for node in nodes if not function_for(node, opset)}
-    return [each for each in _IN_SUBGRAPHS if each.__name__ not in others]
+    return [Loop, *(each for each in _IN_SUBGRAPHS if each.__name__ not in others)]
 
 
 class _InSubgraph(OpRun):  # type: ignore[misc]

@@ -51,12 +51,12 @@ def non_zero(x: np.ndarray) -> np.ndarray:
 def gather(x: np.ndarray, indices: np.ndarray, *, axis: int = 0) -> np.ndarray:
     """`take` is quicker, but would first copy all of a view."""
     whole: list[Any] = [slice(None)] * range(x.ndim)[axis]
-    return x.take(indices, axis) if x.flags.c_contiguous else x[*whole, indices]
+    return np.asarray(x.take(indices, axis) if x.flags.c_contiguous else x[*whole, indices], x.dtype)
 
 
 def gather_nd(x: np.ndarray, indices: np.ndarray, *, batch_dims: int = 0) -> np.ndarray:
     batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims] if batch_dims else ()
-    return x[*batches, *_coordinates(indices)]
+    return np.asarray(x[*batches, *_coordinates(indices)], x.dtype)
 
 
 def scatter_nd(x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *, reduction: str = "none") -> np.ndarray:

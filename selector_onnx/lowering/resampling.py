@@ -12,8 +12,7 @@ import selector_core as ks
 
 from ..layers import Axes, Value
 from ..resizing import resizing
-from ..tracing import Trace, from_front, number, require
-from .arithmetic import combine
+from ..tracing import Trace, from_front, require
 from .views import concat, sliced
 from .windows import in_pairs, pad_before, window_padding
 
@@ -71,12 +70,6 @@ def reduce(
     axes = [from_front(axis, x.ndim) for axis in (trace.known(given).ravel() if given else axes)]
     result = reduced(mode, trace, x, require(axes))
     return result if keepdims else trace.reshape(result, [n for axis, n in enumerate(x.shape) if axis not in axes])
-
-
-def reduce_sum(trace: Trace, x: Value, given: Value | None = None, **attributes: Any) -> Value:
-    require(x.dtype.itemsize > 2)  # a mean in float16 could underflow
-    mean = reduce("average", trace, x, given, **attributes)
-    return combine("*", trace, mean, number(x.size // mean.size))
 
 
 def reduced(mode: str, trace: Trace, x: Value, over: Sequence[int]) -> Value:
@@ -138,6 +131,6 @@ LOWERINGS: dict[str, Callable[..., Any]] = {
     "Pad": pad,
     "ReduceMax": functools.partial(reduce, "max"),
     "ReduceMean": functools.partial(reduce, "average"),
-    "ReduceSum": reduce_sum,
+    "ReduceSum": functools.partial(reduce, "sum"),
     "Resize": resize,
 }

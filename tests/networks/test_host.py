@@ -54,3 +54,22 @@ def test_a_size_that_the_reference_gets_wrong():
     model = selector_onnx.load(model_of(body, "(float[30] x, bool flag) => (float[] y)", sizes=np.array([22])))
     ramp = model.run({"x": np.arange(30, dtype=np.float32), "flag": np.array(True)})["y"]
     np.testing.assert_allclose(ramp, (np.arange(22) + 0.5) * 30 / 22 - 0.5, 1e-6)
+
+
+@pytest.mark.parametrize("condition", ["", "yes"])
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_loop_stacks_its_scan_outputs(condition, count):
+    body = f"""last, y = Loop(count, {condition}, x) <body = step (int64 i, bool on, float[2,3] before) =>
+        (bool still, float[2,3] after, float[2,3] seen) {{
+            still = Identity(on) after = Add(before, x) seen = Identity(before) }}>"""
+    model = model_of(body, "(float[2,3] x, int64 count) => (float[] y, float[] last)", yes=np.array(True))
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    results = selector_onnx.load(model).run({"x": x, "count": np.array(count)})
+    np.testing.assert_array_equal(results["y"], np.arange(1, count + 1, dtype="f4")[:, None, None] * x, strict=True)
+    np.testing.assert_array_equal(results["last"], (count + 1) * x)
+
+
+def test_one_label_is_an_array():
+    model = model_of("y = Gather(labels, i)", "(string[2] labels, int64 i) => (string y)")
+    y = selector_onnx.load(model).run({"labels": np.array(["cat", "dog"], object), "i": np.array(1)})["y"]
+    assert (y.shape, y.item()) == ((), "dog")

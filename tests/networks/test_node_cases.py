@@ -54,7 +54,7 @@ def test_node_cases(operator):
     assert any(on_kernels) or operator == "Gather"  # only one constant index is a view
 
 
-@pytest.mark.parametrize("operator", sorted(FUNCTIONS))
+@pytest.mark.parametrize("operator", sorted([*FUNCTIONS, "Loop"]))
 def test_node_cases_on_the_host(operator, monkeypatch):
     monkeypatch.setattr("selector_onnx.stage.LOWERINGS", {})
     assert check_cases(operator)

@@ -195,6 +195,18 @@ def test_a_sum_that_is_quantised_before_its_residual_stays_in_the_epilogue():
     model = model_of(body, "(float[n,8,h,w] x) => (uint8[] y)", whole=integers(8, 8, 1, 1, dtype=np.int8), **steps)
     fused = "Conv+QuantizeLinear+DequantizeLinear+Add+Relu+QuantizeLinear"
     assert checked_layers(model, tolerance=0) == ["QuantizeLinear", "Conv+QuantizeLinear", fused]
+    # A bias would come before the rounding.
+    body = (
+        body.split("d = Conv")[0].replace("k, bias", "k")
+        + through("e", "c", "coarse")
+        + " s = Add(e, a) y = Add(s, each)"
+    )
+    checked_layers(model_of(body, whole=integers(8, 8, 1, 1, dtype=np.int8), each=normal(8, 1, 1), **steps))
+
+
+def test_a_sum_of_whole_numbers_is_exact():
+    model = selector_onnx.load(model_of("y = ReduceSum(x, axes)", "(float[n,49] x) => (float[] y)", axes=np.array([1])))
+    assert model.run({"x": np.tri(49, dtype=np.float32)})["y"].ravel().tolist() == list(range(1, 50))
 
 
 @pytest.mark.parametrize(
