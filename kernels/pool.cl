@@ -22,8 +22,8 @@ INLINE bool is_regular(const Args* args, long x) {
 
 INLINE Total with_tap(Total total, vreal value, vreal weight) {
     if (!TAKES_MAXIMUM) return plus(total, value);
-    total.value = where(value != value, value, where(value > total.value, value, total.value));
-    return total;
+    // A maximum passes over NaN, which a sum of magnitudes keeps.
+    return (LongSum){where(value > total.value, value, total.value), total.lost + fabs(value)};
 }
 
 // The taps that count in a mean. In ceil mode a window may also overhang the padding.
@@ -35,6 +35,7 @@ INLINE real counted_taps(const Args* args, const int axis, long output) {
 }
 
 INLINE vreal result_of(const Args* args, Total total, Axes at) {
+    if (TAKES_MAXIMUM && !HOLDS_INTEGERS(args->input)) return where(total.lost != total.lost, total.lost, total.value);
     if (!TAKES_MEAN) return total.value;
 #define COUNTED_IN_LANE(lane) counted_taps(args, X, at.x + lane * ALONG_X)
     const real rows = counted_taps(args, Y, at.y) * (HAS_Z ? counted_taps(args, Z, at.z) : 1);

@@ -42,7 +42,7 @@ INLINE void add_row(const Args* args, Total totals[VECTORS], Axes at, long z, lo
     UNROLL_TAPS for (long rank = 0; rank < TAPS.x; rank++) {
         const Tap tap = tap_of(args, X, first.x, rank);
         if (tap.weight) UNROLL for (int v = 0; v < VECTORS; v++) {
-            const Axes source = {at.b, vector_at(args, at, v).f, z, y, tap.index};
+            const Axes source = {at.b, first.f + v * WIDTH, z, y, tap.index};
             const Run run = ALONG_X ? pixels_from(source, X_STEP, WIDTH) : features_from(source, WIDTH);
             totals[v] = with_tap(totals[v], read_reals(args->input, run), (vreal)(row_weight * tap.weight));
         }

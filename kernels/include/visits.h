@@ -1,7 +1,7 @@
 // Visiting all of `extent` in vectors, on any device. selector_plugins.support.visits plans it.
 //
-// The lanes lie along x if ALONG_X, and else along the features. A visit has VECTORS vectors, of which the last may
-// overlap those before. On a CPU a job is a box of `job_size`, and on a GPU a work-item makes one visit.
+// The lanes lie along x if ALONG_X, and else along the features. A visit has VECTORS vectors, and the last visit may
+// overlap the one before. On a CPU a job is a box of `job_size`, and on a GPU a work-item makes one visit.
 #include "tensor.h"
 #if SIMT
 #include "ranks.h"
@@ -19,7 +19,7 @@ INLINE Run run_at(Axes at) { return ALONG_X ? pixels_from(at, 1, WIDTH) : featur
 
 // The start of one of a visit's vectors.
 INLINE Axes vector_at(const Args* args, Axes visit, int v) {
-    visit.LANE_AXIS = vector_start(visit.LANE_AXIS + v * WIDTH, args->extent.LANE_AXIS);
+    visit.LANE_AXIS = min(visit.LANE_AXIS, args->extent.LANE_AXIS - VECTORS * WIDTH) + v * WIDTH;
     return visit;
 }
 
