@@ -85,10 +85,8 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
         }
-        constants = (
-            params.constants(tile.width) | tile.constants | staging_constants(params, params.group_inputs, tile.width)
-        )
-        constants |= {
+        constants = params.constants(tile.width) | tile.constants
+        constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
             "IN_PLACE": blocking.is_in_place,
             "FETCHES_AHEAD": blocking.fetches_ahead,
@@ -142,7 +140,6 @@ class _Blocking:
         # Where a row of the filter meets consecutive words of the patch, it is multiplied in one go.
         is_joined = not params.transposed and params.dilation[-1] == 1 == self.patch.axes[2].copies
         self.stretch_taps = params.kernel_size[-1] if is_joined and self.patch.pitches[-1] == channels else 1
-
         self.needed_share = _needed_share(params, tile) if self.stretch_taps == 1 else 1
 
         self.spread = in_3d(params.stride if params.transposed else ())

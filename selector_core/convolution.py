@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -203,7 +203,8 @@ class ConvParams(Params):
 
     def with_tensors(self, **tensors: TensorDesc) -> Self:
         epilogue = replace(self.epilogue, residual=tensors.pop("residual", self.epilogue.residual))
-        return replace(super().with_tensors(**tensors), epilogue=epilogue)
+        terms: dict[str, Any] = {name: tensors.pop(name, tensor) for name, tensor in self.prologue.tensors.items()}
+        return replace(super().with_tensors(**tensors), epilogue=epilogue, prologue=replace(self.prologue, **terms))
 
     def weights_constants(self, width: int = 1) -> dict[str, Constant]:
         """What weights.h needs. A packing launch takes only these, so that it serves every input."""

@@ -228,6 +228,9 @@ class Convolution(Layer):
         return {} if self.scales is None else ks.Quantization(**self.scales).tensors(features)
 
 
+Users = dict[Value, set[Value | None]]
+
+
 def needed_values(outputs: Iterable[Value]) -> list[Value]:
     """The outputs and all that they are made from, in order."""
     found, waiting = set(), list(outputs)
@@ -238,7 +241,7 @@ def needed_values(outputs: Iterable[Value]) -> list[Value]:
     return sorted(found, key=lambda value: value.rank if value.layer else -1)
 
 
-def find_users(outputs: Iterable[Value]) -> dict[Value, set[Value | None]]:
+def find_users(outputs: Iterable[Value]) -> Users:
     """The values that are made straight from each. None stands for whoever wants the outputs."""
     users = defaultdict[Value, set[Value | None]](set, {value: {None} for value in outputs})
     for value in needed_values(list(users)):
