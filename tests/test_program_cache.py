@@ -49,6 +49,13 @@ def test_another_version_of_dpctl_compiles_from_source(folder):
     assert not folder.exists()
 
 
+def test_another_target_of_the_compiler_has_programs_of_its_own(monkeypatch):
+    python(CALL.format("", None))
+    monkeypatch.setenv(program_cache.TARGET_VARIABLE, "corei7")
+    assert python(CALL.format("", None)) == "[9.] 1"
+    assert len(program_cache.files()) == 2
+
+
 def test_a_binary_that_the_driver_refuses_is_rebuilt():
     assert python(CALL.format("dpctl_device.program_cache.read = lambda *_: b'nonsense'", None)) == "[9.] 1"
 

@@ -23,7 +23,7 @@ kernel void trial(global VECTOR(int)* sums, global unsigned_bytes* a, global sig
 
 def completed(info: DeviceInfo) -> DeviceInfo:
     """A compiler that lacks the instruction crashes, so another process tries it, and the cache keeps the answer."""
-    if not (info.is_cpu and _cpu_has_vnni()) or "CL_CONFIG_CPU_TARGET_ARCH" in os.environ:
+    if not (info.is_cpu and _cpu_has_vnni()) or program_cache.TARGET_VARIABLE in os.environ:
         return info
     header = read_source("selector_kernels.include", "byte_products.h").text
     text = _TRIAL.format(width=info.vector_width(DType.I32), header=header)

@@ -19,6 +19,7 @@ import platformdirs
 from ..device_info import DeviceInfo
 
 MOST_BYTES = 512 << 20
+TARGET_VARIABLE = "CL_CONFIG_CPU_TARGET_ARCH"
 _CHECKSUM_BYTES = 32
 
 
@@ -82,8 +83,11 @@ def _path(device: DeviceInfo, text: str) -> Path:
 
 @functools.cache
 def _instruction_sets() -> str:
-    """Virtual machines give different CPUs the same name, and may share a home folder."""
-    return str(np.show_config("dicts")["SIMD Extensions"])
+    """Virtual machines give different CPUs the same name, and may share a home folder.
+
+    Intel's driver can be told another target, and keeps to that of a binary once it has loaded one.
+    """
+    return str(np.show_config("dicts")["SIMD Extensions"]) + os.environ.get(TARGET_VARIABLE, "")
 
 
 def _checksum(path: Path, binary: bytes) -> bytes:
