@@ -11,6 +11,8 @@ import numpy as np
 
 import selector_core as ks
 
+from .axes import from_front
+
 _NEAREST = {"round_prefer_floor": "nearest", "round_prefer_ceil": "nearest_ceil", "floor": "floor", "ceil": "ceil"}
 
 
@@ -40,7 +42,7 @@ def resizing(
     extrapolation_value: float = 0.0,
     keep_aspect_ratio_policy: str = "stretch",
 ) -> Resizing:
-    axes = [range(len(shape))[axis] for axis in axes or range(len(shape))]
+    axes = [from_front(axis, len(shape)) for axis in axes or range(len(shape))]
     old, coordinates = [shape[axis] for axis in axes], coordinate_transformation_mode
     new, factors = _new_sizes(old, scales, sizes, keep_aspect_ratio_policy)
     is_crop, changed = coordinates == "tf_crop_and_resize", {}

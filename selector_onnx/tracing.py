@@ -10,7 +10,7 @@ import numpy as np
 import selector_core as ks
 
 from .graph import Node, frozen
-from .layers import Axes, Layer, Map, Shape, Term, Unary, Value, View
+from .layers import Axes, Layer, Map, Term, Unary, Value, View
 
 FLOATS = tuple(map(np.dtype, ("float16", "float32", "float64")))
 BYTES = tuple(map(np.dtype, ("int8", "uint8")))
@@ -104,14 +104,3 @@ def stand_in(value: Value) -> np.ndarray:
 
 def number(value: float) -> Value:
     return Value.of(np.array(value, np.float64))
-
-
-def from_front(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ValueError(f"axis is {axis}; expected one of {rank} axes")
-    return int(axis % rank)
-
-
-def along(shape: Shape, axis: int, size: int) -> Shape:
-    """The shape in which a vector repeats along all other axes."""
-    return tuple(size if each == axis else 1 for each in range(len(shape)))

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import selector_core as ks
 
+from ..axes import along
 from ..layers import Convolution, Map, Term, Users, Value, sources
 from ..lowering.quantizing import dequantized
-from ..tracing import FLOATS, along
+from ..tracing import FLOATS
 from .recognizing import MOST_SPELLING_TERMS, recognized
 
 _MOST_ACTIVATIONS = 4

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import selector_core as ks
 
+from ..axes import along
 from ..layers import Convolution, Map, Users, Value
-from ..tracing import along
 
 _RELU, _SCALING = ks.Activation.of("relu"), ("{0} * {1}", "{0} * {1} + {2}")
 

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from ..axes import from_front
+
 REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -50,7 +52,7 @@ def non_zero(x: np.ndarray) -> np.ndarray:
 
 def gather(x: np.ndarray, indices: np.ndarray, *, axis: int = 0) -> np.ndarray:
     """`take` is quicker, but would first copy all of a view."""
-    whole: list[Any] = [slice(None)] * range(x.ndim)[axis]
+    whole: list[Any] = [slice(None)] * from_front(axis, x.ndim)
     return np.asarray(x.take(indices, axis) if x.flags.c_contiguous else x[*whole, indices], x.dtype)
 
 
@@ -66,7 +68,7 @@ def scatter_nd(x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *, reduc
 def scatter_elements(
     x: np.ndarray, indices: np.ndarray, updates: np.ndarray, *, axis: int = 0, reduction: str = "none"
 ) -> np.ndarray:
-    axis, places = range(x.ndim)[axis], list[Any](np.indices(indices.shape, sparse=True))
+    axis, places = from_front(axis, x.ndim), list[Any](np.indices(indices.shape, sparse=True))
     others = [each for each in range(x.ndim) if each != axis]
     if indices.size and all(indices.shape[each] == 1 or not indices.strides[each] for each in others):
         # The indices were expanded from one list, so whole slices move.

@@ -11,9 +11,10 @@ import onnx
 
 import selector_core as ks
 
+from ..axes import along
 from ..folding import batch_norm_terms
 from ..layers import Value
-from ..tracing import FLOATS, Trace, along, number, require
+from ..tracing import FLOATS, Trace, number, require
 
 _SAME_NAME = (
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Log Mish Neg Reciprocal Relu Round "

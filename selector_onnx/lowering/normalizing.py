@@ -10,8 +10,9 @@ import numpy as np
 
 import selector_core as ks
 
+from ..axes import along, from_front
 from ..layers import Axes, Value
-from ..tracing import Trace, along, from_front, number, require
+from ..tracing import Trace, number, require
 from .arithmetic import cast
 from .resampling import image_axes, reduced
 

@@ -11,8 +11,9 @@ import onnx
 
 import selector_core as ks
 
+from ..axes import along, from_front
 from ..layers import Map, Scale, Value
-from ..tracing import BYTES, FLOATS, Trace, along, from_front, require
+from ..tracing import BYTES, FLOATS, Trace, require
 
 
 def quantize(

@@ -10,9 +10,10 @@ import numpy as np
 
 import selector_core as ks
 
+from ..axes import from_front
 from ..layers import Axes, Value
 from ..resizing import resizing
-from ..tracing import Trace, from_front, require
+from ..tracing import Trace, require
 from .views import concat, sliced
 from .windows import in_pairs, pad_before, window_padding
 

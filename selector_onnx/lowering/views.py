@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..axes import from_front
 from ..layers import Concat, Value
-from ..tracing import Trace, from_front, require, stand_in
+from ..tracing import Trace, require, stand_in
 
 
 def identity(trace: Trace, x: Value) -> Value:
