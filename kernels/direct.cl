@@ -164,6 +164,8 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
 WORKER direct(PARAMETERS) {
     const Args args = ARGS;
     global Pixel* pixels = (global Pixel*)OWN(&args, pixels);
+    Axes listed = {0};  // boxes of one size have the same list of pixels
+    int count = 0;
     FOR_EACH_JOB(job, &args) {
         const Box box = box_at(&args, job);
         const long group = box.first.f / args.jobs_per_group;
@@ -177,7 +179,9 @@ WORKER direct(PARAMETERS) {
         global const word* patch = (global const word*)OWN(&args, patch);
         stage_patch(&args, box, group * args.group_inputs, args.group_inputs, OWN(&args, patch));
 #endif
-        const int count = list_pixels(&args, box, pixels);
+        const Axes size = box.size;
+        if (SKIPS_PADDING || size.b != listed.b || size.z != listed.z || size.y != listed.y || size.x != listed.x)
+            count = list_pixels(&args, box, pixels), listed = size;
         for (long block = begin; block < end; block += args.block_features) {
             const int features = min(args.block_features, end - block);
             const Axes first = {box.first.b, group * args.group_outputs + block, box.first.z * args.spread.z,

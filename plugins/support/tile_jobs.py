@@ -55,7 +55,8 @@ class TileJobs:
         passes = ks.ceil_div(self.job_tiles, tile.rows)
         one_pass = tiling.depth * tiling.needed_share * tile.step_cycles(max(self._tiles / passes, tile.rows - 2))
         one_pass += tiling.chunks * (11 + 36 * self._spilled)
-        cycles = tiling.points * self._panels * passes * one_pass * (1 + 0.024 * self._spilled)
+        one_pass *= 1 + 0.024 * self._spilled + 0.1 * (tile.vectors > 4)  # so wide a tile measures slower
+        cycles = tiling.points * self._panels * passes * one_pass
         if self.kept != POINTS:
             filters = self._panels * tile.vectors * tiling.depth
             taps_bytes = filters * tiling.taps * tile.width * params.sum_type.size
