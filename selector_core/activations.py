@@ -139,7 +139,7 @@ class Activation:
             return f"(vreal)({c_literal(value)})"
 
         words = "|".join([_NUMBER, *(rf"\b{name}\b" for name in [*values, "slopes"])])
-        text = re.sub(words, literal, FUNCTIONS[self.name].formula)
+        text = re.sub(words, literal, FUNCTIONS[self.name].formula.replace("/ (1 + exp(", "/ (one_plus_exp("))
         return text.replace("exp(", "exponential(").replace("erfc(", "error_complement(")
 
     def numpy(self, v: np.ndarray, slopes: np.ndarray | None = None) -> np.ndarray:

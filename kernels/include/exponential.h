@@ -2,21 +2,37 @@
 #include "vector.h"
 
 #if !EXACT_OUTPUT
+typedef VECTOR(float) vfloat;
+#define POWER_OF_TWO(n) JOIN(as_, VECTOR(float))(((n) + 127) << 23)
+
+// The factor with which exp(x) = factor 2^n, once x is brought between `least` and a number whose exp is infinite.
+INLINE vfloat exponential_factor(vreal x, float least, vint* n) {
+    vfloat v = CONVERT(float, x);
+    v = where(v < least, (vfloat)least, v), v = where(v > 89, (vfloat)89, v);
+    // v = n ln 2 + r, with n in the low bits of `shifted`. The series is a minimax fit of exp(r), within 5e-9.
+    const vfloat shifted = fma(v, (vfloat)M_LOG2E_F, (vfloat)0x1.8p23f), whole = shifted - 0x1.8p23f;
+    const vfloat r = fma(whole, (vfloat)0x1.05c61p-29f, fma(whole, (vfloat)-M_LN2_F, v));
+    const float terms[] = {0.00138145173f, 0.00836875569f, 0.0416683927f, 0.166665196f, 0.49999994f, 1, 1};
+    vfloat series = terms[0];
+    UNROLL for (int i = 1; i < 7; i++) series = fma(series, r, (vfloat)terms[i]);
+    *n = JOIN(as_, VECTOR(int))(shifted) - as_int(0x1.8p23f);
+    return series;
+}
+
 INLINE vreal exponential(vreal x) {
     if (SIMT || sizeof(real) > sizeof(float)) return exp(x);
-    typedef VECTOR(float) vfloat;
-    vfloat v = CONVERT(float, x);
-    v = where(v < -105, (vfloat)-105, v), v = where(v > 89, (vfloat)89, v);
-    // v = n ln 2 + r, with n in the low bits of `shifted`. The series of exp(r) is within an ulp after its eighth term.
-    const vfloat shifted = fma(v, (vfloat)M_LOG2E_F, (vfloat)0x1.8p23f), n = shifted - 0x1.8p23f;
-    const vfloat r = fma(n, (vfloat)0x1.05c61p-29f, fma(n, (vfloat)-M_LN2_F, v));
-    vfloat series = 1.0f / 5040;
-    const float terms[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
-    UNROLL for (int i = 0; i < 7; i++) series = fma(series, r, (vfloat)terms[i]);
-    // In two factors, 2^n reaches infinity and the numbers below the smallest normal one.
-    const vint whole = JOIN(as_, VECTOR(int))(shifted) - as_int(0x1.8p23f), part = whole >> 1;
-#define POWER_OF_TWO(n) JOIN(as_, VECTOR(float))(((n) + 127) << 23)
-    return CONVERT(REAL, series * POWER_OF_TWO(part) * POWER_OF_TWO(whole - part));
+    vint n;
+    const vfloat factor = exponential_factor(x, -105, &n);
+    // In two parts, 2^n reaches infinity and the numbers below the smallest normal one.
+    return CONVERT(REAL, factor * POWER_OF_TWO(n >> 1) * POWER_OF_TWO(n - (n >> 1)));
+}
+
+// For a divisor: it is infinite from 88.4 on, a little early.
+INLINE vreal one_plus_exponential(vreal x) {
+    if (SIMT || sizeof(real) > sizeof(float)) return 1 + exp(x);
+    vint n;
+    const vfloat factor = exponential_factor(x, -20, &n);
+    return CONVERT(REAL, fma(factor, POWER_OF_TWO(n), (vfloat)1));
 }
 
 INLINE vreal error_complement(vreal x) {
