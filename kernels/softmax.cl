@@ -1,4 +1,5 @@
 // Softmax over the features. A visit takes all the features of WIDTH pixels if ALONG_X, and else of one pixel.
+// Unless it is 0, KEPT_RUNS is room for all of a visit's exponentials, which are then computed only once.
 #include "long_sum.h"
 #include "visits.h"
 
@@ -29,20 +30,22 @@ INLINE void visit(const Args* args, Axes at) {
     largest = over_lanes(largest, true);
     // The largest values add 1 each. Apart from those, the rest keeps its precision for the logarithm.
     LongSum rest = {0};
-    vreal ones = 0;
+    vreal ones = 0, kept[KEPT_RUNS + 1];
     FOR_EACH_RUN(next) {
         const Run run = features_at(args, at, next);
-        const vreal overlap = where(LANE_NUMBERS(REAL) < (real)(next - run.first.f), (vreal)-INFINITY, (vreal)0);
-        const vreal shifted = read_reals(args->input, run) - largest + overlap;
-        rest = plus(rest, where(shifted == 0, (vreal)0, exponential(shifted)));
-        ones += where(shifted == 0, (vreal)1, (vreal)0);
+        const vreal shifted = read_reals(args->input, run) - largest, power = exponential(shifted);
+        const vreal counted = where(LANE_NUMBERS(REAL) < (real)(next - run.first.f), (vreal)0, power);
+        rest = plus(rest, where(shifted == 0, (vreal)0, counted));
+        ones += where(shifted == 0, counted, (vreal)0);
+        if (KEPT_RUNS) kept[(ulong)next / FEATURE_STEP] = power;
     }
     const vreal excess = over_lanes(ones, false) - 1 + over_lanes(rest.value, false);
     const vreal scale = TAKES_LOGARITHM ? log1p(excess) : 1 / (1 + excess);
     FOR_EACH_RUN(next) {
         const Run run = features_at(args, at, next);
         const vreal shifted = read_reals(args->input, run) - largest;
-        write_reals(args->output, run, TAKES_LOGARITHM ? shifted - scale : exponential(shifted) * scale);
+        const vreal power = KEPT_RUNS ? kept[(ulong)next / FEATURE_STEP] : exponential(shifted);
+        write_reals(args->output, run, TAKES_LOGARITHM ? shifted - scale : power * scale);
     }
 }
 
