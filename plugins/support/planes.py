@@ -46,9 +46,9 @@ class Planes:
     def moving_cycles(self) -> float:
         """To stage a box, and to scatter its outputs if they are not adjacent."""
         params, stride_x = self._params, self._params.stride[-1]
-        gathering = self.width * (_apart_cycles(params.input) or stride_x > 2)
+        gathering = self.width * (self._apart_cycles(params.input) or stride_x > 2)
         line_cycles = 7.1 + self.staged_vectors * (gathering or 0.54 * stride_x)
-        scattering = math.prod(self._box) * params.group_outputs * _apart_cycles(params.output) / 2
+        scattering = math.prod(self._box) * params.group_outputs * self._apart_cycles(params.output) / 2
         return self.count * self._staged_rows * stride_x * line_cycles + scattering
 
     def sliding_cycles(self) -> float:
@@ -89,9 +89,9 @@ class Planes:
         launch = worker_plan(built_in_source(source), self._device, params, self.jobs, constants, arguments, scratch)
         return lines_packing(params, self._device, 1, along_y=True) + lines_table(offsets) + launch
 
-
-def _apart_cycles(tensor: ks.TensorDesc) -> float:
-    """To move a pixel by itself, which costs most when it has a cache line to itself. 0 if pixels are adjacent."""
-    if tensor.unit_axis == tensor.rank - 1 or tensor.pitches[-1] == 1:
-        return 0
-    return 1 + 4 * min(abs(tensor.pitches[-1]) * tensor.dtype.size / 64, 1)
+    def _apart_cycles(self, tensor: ks.TensorDesc) -> float:
+        """To move a pixel by itself, which costs most when it has a cache line to itself. 0 if pixels are adjacent."""
+        if tensor.unit_axis == tensor.rank - 1 or tensor.pitches[-1] == 1:
+            return 0
+        cycles = 1 + 4 * min(abs(tensor.pitches[-1]) * tensor.dtype.size / 64, 1)
+        return cycles * 32 / max(self._device.vector_bytes, 32)  # a wider vector's own cycles are longer
