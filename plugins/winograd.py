@@ -141,7 +141,8 @@ def _packing(params: ks.ConvParams, device: ks.DeviceInfo, jobs: TileJobs) -> ks
     tile, tiling = jobs.tile, jobs.tiling
     words = tiling.taps * tiling.depth if jobs.kept == TAPS else tiling.points * (tiling.depth + tiling.chunks)
     panels, size = params.groups * tiling.phases * tile.panels(params), params.sum_type.size
-    constants = params.weights_constants(tile.width) | tile.constants | tiling.constants(params) | {"KEPT": jobs.kept}
+    constants = params.weights_constants(tile.width) | tile.panel_constants | tiling.constants(params)
+    constants["KEPT"] = jobs.kept
     arguments = params.weights_arguments() | tiling.arguments() | _PACKED
     return packing_plan(
         worker_plan(built_in_source("winograd_weights.cl"), device, params.weights, panels, constants, arguments),

@@ -1,7 +1,8 @@
 // x86's VNNI: adds to each lane of `sums` four products of an unsigned byte with a signed one, exactly.
 //
-// OpenCL C has no name for it, so this calls LLVM's. A compiler that cannot take that ends its process: use it only on
-// a device with the feature BYTE_PRODUCTS.
+// OpenCL C has no name for it, so this calls LLVM's. A compiler that cannot take that ends its process: define
+// BYTE_WORDS only for a device with the feature BYTE_PRODUCTS.
+#if BYTE_WORDS
 typedef uchar unsigned_bytes __attribute__((ext_vector_type(4 * WIDTH)));
 typedef char signed_bytes __attribute__((ext_vector_type(4 * WIDTH)));
 
@@ -12,4 +13,5 @@ VECTOR(int) add_byte_products(VECTOR(int) sums, unsigned_bytes a, signed_bytes b
     __asm("llvm.x86.avx512.vpdpbusd.256");
 #else
     __asm("llvm.x86.avx512.vpdpbusd.128");
+#endif
 #endif

@@ -3,13 +3,12 @@
 // With BYTE_WORDS it is four signed bytes, which keep their zero point, and two rows follow the taps: each filter's sum
 // without its zero point, and that zero point.
 // A vector that would pass the end of its group holds the group's last WIDTH features, so that it is stored whole.
+#include "byte_products.h"
 #include "transpose.h"
 #include "weights.h"
 
 #ifndef BYTE_WORDS
 #define BYTE_WORDS 0
-#elif BYTE_WORDS
-#include "byte_products.h"
 #endif
 
 #define PANEL_WIDTH (TILE_VECTORS * WIDTH)

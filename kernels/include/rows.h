@@ -124,7 +124,7 @@ NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, in
         // The prologue needs each run's true place, which the quicker ways below do not keep.
         for (int i = inside.begin; i < inside.end; i++)
             for (int next = 0; next < channels; next += WIDTH) {
-                const int c = min(next, channels - WIDTH);
+                const int c = vector_start(next, channels);
                 const Axes at = {first.b, first.f + c, first.z, first.y, first.x + i * step};
                 STORE(STAGED(read_input(args, features_from(at, WIDTH))), to + i * pitch + c);
             }

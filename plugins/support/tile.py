@@ -56,8 +56,12 @@ class RegisterTile:
         return self.vectors * self.width
 
     @property
+    def panel_constants(self) -> dict[str, ks.Constant]:
+        return {"TILE_VECTORS": self.vectors, "BYTE_WORDS": self.word == BYTES}
+
+    @property
     def constants(self) -> dict[str, ks.Constant]:
-        return {"TILE_ROWS": self.rows, "TILE_VECTORS": self.vectors, "BYTE_WORDS": self.word == BYTES}
+        return {"TILE_ROWS": self.rows, **self.panel_constants}
 
     def step_cycles(self, rows: float) -> float:
         """For one word of depth: two multiply-adds or two loads start in a cycle, and a sum takes four."""
@@ -74,7 +78,7 @@ class RegisterTile:
     def packing(self, params: ks.ConvParams, device: ks.DeviceInfo) -> ks.Plan:
         """Fills the buffer that PANELS points to."""
         panels, vectors = params.groups * self.panels(params), self.panel_vectors(params)
-        constants = params.weights_constants(self.width) | self.constants | {"TILE_ROWS": 0}  # one for any tile
+        constants = params.weights_constants(self.width) | self.panel_constants
         arguments = params.weights_arguments()
         arguments |= {"panels": PANELS, "panel_vectors": vectors}
         source = ks.read_source("selector_kernels.include", "pack_panels.cl")

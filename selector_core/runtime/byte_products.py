@@ -13,7 +13,8 @@ from ..tensors import DType
 from . import program_cache
 from .helper import helper_process
 
-_TRIAL = """#define WIDTH {width}
+_TRIAL = """#define BYTE_WORDS 1
+#define WIDTH {width}
 #define VECTOR(type) type##{width}
 {header}
 kernel void trial(global VECTOR(int)* sums, global unsigned_bytes* a, global signed_bytes* b) {{

@@ -11,6 +11,7 @@ import numpy as np
 
 import selector_core as ks
 
+from ..axes import along
 from ..resizing import resizing
 
 Taps = tuple[np.ndarray, np.ndarray]  # the indices and the weights along one axis
@@ -25,14 +26,11 @@ def resize(x: np.ndarray, *others: np.ndarray | None, **attributes: Any) -> np.n
     if not (x.size and math.prod(plan.shape)):
         return np.zeros(plan.shape, x.dtype)
     for axis, sampling in plan.sampling.items():
-        line, along = (
-            ks.TensorDesc.dense(ks.DType.F64, (1, 1, x.shape[axis])),
-            np.where(np.arange(x.ndim) == axis, -1, 1),
-        )
+        line, shape = ks.TensorDesc.dense(ks.DType.F64, (1, 1, x.shape[axis])), along(x.shape, axis, -1)
         params = ks.ResizeParams.create(line, size=[plan.shape[axis]], sampling=[sampling], **plan.options)
         indices, weights = params.taps(0)
-        is_outside = is_outside | ~weights.any(0).reshape(along)
-        taps, weights = np.moveaxis(result.take(indices, axis), axis, 0), weights.reshape(len(weights), *along)
+        is_outside = is_outside | ~weights.any(0).reshape(shape)
+        taps, weights = np.moveaxis(result.take(indices, axis), axis, 0), weights.reshape(len(weights), *shape)
         result = taps[0] if plan.picks_pixels else np.where(weights, taps * weights, 0).sum(0)
     if plan.picks_pixels:
         return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..axes import from_front
+from ..host import indexing
 from ..layers import Concat, Value
 from ..tracing import Trace, require, stand_in
 
@@ -26,9 +28,8 @@ def dropout(
 
 
 def reshape(trace: Trace, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
-    sizes = trace.known(shape).tolist()
     require(x.size)
-    return trace.reshape(x, [size or (0 if allowzero else x.shape[axis]) for axis, size in enumerate(sizes)])
+    return trace.reshape(x, indexing.reshape(stand_in(x), trace.known(shape), allowzero=allowzero).shape)
 
 
 def flatten(trace: Trace, x: Value, *, axis: int = 1) -> Value:
@@ -40,7 +41,7 @@ def squeeze(trace: Trace, x: Value, axes: Value | None = None) -> Value:
 
 
 def unsqueeze(trace: Trace, x: Value, axes: Value) -> Value:
-    return trace.reshape(x, np.expand_dims(stand_in(x), tuple(trace.known(axes).ravel())).shape)
+    return trace.reshape(x, indexing.unsqueeze(stand_in(x), trace.known(axes)).shape)
 
 
 def transpose(trace: Trace, x: Value, *, perm: Sequence[int] | None = None) -> Value:
@@ -49,14 +50,13 @@ def transpose(trace: Trace, x: Value, *, perm: Sequence[int] | None = None) -> V
 
 
 def expand(trace: Trace, x: Value, shape: Value) -> Value:
-    whole = np.broadcast_shapes(x.shape, tuple(trace.known(shape)))
-    return trace.view(x, lambda array: np.broadcast_to(array, whole), keeps_axes=True)
+    return trace.view(x, functools.partial(indexing.expand, shape=trace.known(shape)), keeps_axes=True)
 
 
 def tile(trace: Trace, x: Value, repeats: Value) -> Value:
     pairs = list(zip(trace.known(repeats).tolist(), x.shape, strict=True))
     spaced = trace.reshape(x, [n for size in x.shape for n in (1, size)])
-    repeated = trace.view(spaced, lambda array: np.broadcast_to(array, [n for pair in pairs for n in pair]))
+    repeated = expand(trace, spaced, Value.of(np.ravel(pairs)))
     return trace.reshape(repeated, [count * size for count, size in pairs])
 
 
