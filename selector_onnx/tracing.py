@@ -72,7 +72,7 @@ class Trace:
         return source if is_same else self.view(source, lambda array: array.transpose(order), order=order)
 
     def map(self, template: str, *operands: Value, dtype: np.dtype[Any] | None = None, **kind: Any) -> Value:
-        """Without a type, for floats alone. Those go ahead of a transpose, to be fused with what comes before it."""
+        """Without a type, for floats alone. Those go ahead of a transpose, or of an image's reshape, to be fused."""
         require(dtype or all(each.dtype in FLOATS or each.number is not None for each in operands))
         shape = np.broadcast_shapes(*(each.shape for each in operands))
         ranked = tuple(self.reshape(each, (1,) * (len(shape) - each.ndim) + each.shape) for each in operands)
@@ -82,7 +82,11 @@ class Trace:
             order = max(made, key=lambda each: each[0].rank)[1] if made else order
         back = np.argsort(order).tolist()
         ranked = tuple(self.transpose(each, back) for each in ranked)
-        result = Value(tuple(shape[axis] for axis in back), dtype or operands[0].dtype)
+        shape = tuple(shape[axis] for axis in back)
+        if self.fuses and not dtype and (images := _reshaped_images(ranked, shape)):
+            unshaped = (images.get(each) or self.reshape(each, ()) for each in ranked)
+            return self.transpose(self.reshape(self.map(template, *unshaped, **kind), shape), order)
+        result = Value(shape, dtype or operands[0].dtype)
         layer = Map({}, [Term(result, template, ranked)], **kind)
         require(layer.inputs and (dtype or result.dtype in FLOATS) and len(shape) <= 6)
         return self.transpose(self.add(layer, result.shape, result.dtype, result), order)
@@ -95,6 +99,13 @@ class Trace:
         require(x.size and x.dtype in (FLOATS + BYTES if kind.get("keeps_values") else FLOATS))
         params = create(ks.TensorDesc.dense(ks.DType.of(x.dtype), axes.pick(x.shape, 1)))
         return self.add(Unary({"input": x}, params, axes, **kind), axes.put_back(params.output.shape), x.dtype)
+
+
+def _reshaped_images(operands: Sequence[Value], shape: tuple[int, ...]) -> dict[Value, Value]:
+    """What each operand but a number is a reshape of, if those are all images of one shape."""
+    images = {each: each.unshaped for each in operands if each.number is None}
+    are_whole = all(image is not each and image.is_image and each.shape == shape for each, image in images.items())
+    return images if are_whole and len({image.shape for image in images.values()}) == 1 else {}
 
 
 def stand_in(value: Value) -> np.ndarray:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from ..commuting import enlarge_last, pool_first
 from ..layers import Convolution, Map, Unary, Value, find_users, needed_values
-from .commuting import enlarge_last, pool_first
 from .epilogues import with_next_step
 from .formulas import merge_into_users
 from .prologues import with_prologue

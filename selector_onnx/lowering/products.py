@@ -11,10 +11,12 @@ import numpy as np
 
 import selector_core as ks
 
+from ..commuting import is_pointwise
 from ..layers import Axes, Convolution, MatMul, Value
 from ..tracing import BYTES, FLOATS, Trace, Unsupported, number, require
-from .arithmetic import combine
+from .arithmetic import combine, total
 from .quantizing import dequantized
+from .sparing import separate_parts, without_idle_taps
 from .windows import halves, in_pairs, pad_before, window_padding
 
 _INT32 = np.dtype(np.int32)
@@ -89,23 +91,12 @@ def conv(trace: Trace, x: Value, w: Value, bias: Value | None = None, **attribut
             x = source
             geometry |= {"padding": np.add(geometry["padding"], pad.padding).tolist(), "padding_mode": pad.mode}
     if trace.fuses and w.constant is not None and "padding_mode" not in geometry:
-        w = _without_idle_taps(x, w, geometry)
+        w = without_idle_taps(x, w, geometry)
+        if is_pointwise(w, geometry) and geometry["groups"] == 1 and (parts := separate_parts(trace, x, w)):
+            inputs = [{"input": part, "weights": its, "bias": None} for part, its in parts]
+            inputs[-1]["bias"] = bias
+            return total(trace, *(_convolution(trace, each, geometry) for each in inputs))
     return _convolution(trace, {"input": x, "weights": w, "bias": bias}, geometry)
-
-
-def _without_idle_taps(x: Value, w: Value, geometry: dict[str, Any]) -> Value:
-    """A filter that is dilated beyond a small input has outer taps that meet only padding. They and that padding go."""
-    parts, padding = [], []
-    axes = zip(x.shape[2:], w.shape[2:], geometry["dilation"], geometry["padding"], strict=True)
-    for size, taps, gap, (before, after) in axes:
-        slack = max(size + before + after - (taps - 1) * gap, 1)  # the positions of the window, with a stride of 1
-        first, last = (max((pad - slack) // gap + 1, 0) if gap > 1 else 0 for pad in (before, after))
-        if first + last >= taps or first * gap > before or last * gap > after:
-            first = last = 0
-        parts.append(slice(first, taps - last))
-        padding.append((before - first * gap, after - last * gap))
-    geometry["padding"] = padding
-    return Value.of(w.constant[:, :, *parts])
 
 
 def conv_transpose(

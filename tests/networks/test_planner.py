@@ -117,6 +117,28 @@ def test_a_pointwise_convolution_goes_ahead_of_enlarging(mode):
     assert checked_layers(model) == ["Conv", "Resize"]
 
 
+@pytest.mark.parametrize(
+    ("parts", "layers"),
+    [
+        ("r, d", ["Conv", "Resize", "Conv+Relu"]),
+        ("d, r, d", ["Conv", "Conv", "Resize", "Conv+Relu"]),
+        ("r, s", ["Conv", "Conv", "Resize", "Resize", "Conv+Relu"]),
+        ("fixed, r", ["Conv", "Conv", "Resize", "Conv+Relu"]),
+    ],
+)
+def test_the_enlarged_parts_of_a_concatenation_are_convolved_before_they_grow(parts, layers):
+    body = f"""r = Resize<mode="linear">(x, , scales) s = Resize(x, , scales) t = ConvTranspose<strides=[2,2]>(x, up)
+               d = Relu(t) c = Concat<axis=1>({parts}) e = Conv(c, wide, bias) y = Relu(e)"""
+    weights = {"up": normal(8, 8, 2, 2), "wide": normal(8, 8 * len(parts.split()), 1, 1), "fixed": normal(2, 8, 12, 12)}
+    found = checked_layers(model_of(body, scales=np.float32([1, 1, 2, 2]), **weights))
+    assert sorted(each for each in found if each != "ConvTranspose+Relu") == sorted(layers)
+
+
+def test_an_activation_goes_ahead_of_flattening_an_image():
+    body = "c = Conv(x, w, bias) r = Reshape(c, flat) t = Transpose<perm=[0,2,1]>(r) s = Sigmoid(t) y = Mul(s, t)"
+    assert checked_layers(model_of(body, flat=np.array([0, 0, -1])))[0] == "Conv+Sigmoid+Mul"
+
+
 @pytest.mark.parametrize("groups", [1, 2, 8])
 def test_a_group_norm_as_pytorch_spells_it_leaves_the_image_as_it_lies(groups):
     body = """c = Conv(x, w, bias) g = Reshape(c, grouped) n = InstanceNormalization(g, scale, shift) s = Shape(c)
