@@ -41,7 +41,8 @@ def is_worth_enlarging_last(image: Value, features: int) -> bool:
     """Whether it comes from a smaller one, and would not be much slower to resize with so many features."""
     if not (isinstance(resize := image.layer, Unary) and isinstance(resize.params, ks.ResizeParams)):
         return False
-    return resize.params.fill is None and resize.inputs["input"].size < image.size and features <= 2 * image.shape[1]
+    is_plain = resize.params.fill is None and resize.axes.sources == tuple(range(image.ndim))
+    return is_plain and resize.inputs["input"].size < image.size and features <= 2 * image.shape[1]
 
 
 def is_pointwise(w: Value, geometry: Mapping[str, Any]) -> bool:

@@ -63,6 +63,9 @@ class Trace:
         same = next((each for each in (x, x.unshaped) if each.shape == shape), None)
         return same or self.view(x.unshaped, lambda array: array.reshape(shape, copy=False), is_reshape=True)
 
+    def broadcast(self, x: Value, shape: Sequence[int]) -> Value:
+        return self.view(x, lambda array: np.broadcast_to(array, shape), keeps_axes=True)
+
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
         if tuple(order) == tuple(range(x.ndim)):
             return x

@@ -15,9 +15,9 @@ _RELU, _SCALING = ks.Activation.of("relu"), ("{0} * {1}", "{0} * {1} + {2}")
 def with_prologue(convolution: Convolution, value: Value, users: Users) -> Convolution | None:
     """A 1x1 convolution takes a factor for each channel, as of a batch norm or a squeeze-and-excite, and a ReLU."""
     given, weights = convolution.inputs["input"], convolution.inputs["weights"]
-    is_pointwise = set(weights.shape[2:]) == {1} and convolution.geometry.get("groups", 1) == 1
+    is_dense_1x1 = set(weights.shape[2:]) == {1} and convolution.geometry.get("groups", 1) == 1
     is_plain = convolution.scales is None and convolution.feature_axis == 1 and given.is_image
-    if not (is_pointwise and is_plain and users[given] == {value}) or convolution.inputs.get("residual") is given:
+    if not (is_dense_1x1 and is_plain and users[given] == {value}) or convolution.inputs.get("residual") is given:
         return None
     relu = given.layer if isinstance(given.layer, Map) and given.layer.activation == _RELU else None
     scaled = relu.inputs["a"] if relu else given

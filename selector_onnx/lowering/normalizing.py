@@ -15,7 +15,6 @@ from ..layers import Axes, Value
 from ..tracing import Trace, number, require
 from .arithmetic import cast
 from .resampling import image_axes, reduced
-from .views import expand
 
 
 def softmax(log: bool, trace: Trace, x: Value, *, axis: int = -1) -> Value:
@@ -70,7 +69,7 @@ def _repeated(trace: Trace, x: Value, size: int) -> Value:
     """Each element as often as makes that size."""
     if x.size == size:
         return x
-    return expand(trace, trace.reshape(x, (-1, 1)), Value.of(np.array([size // x.size])))
+    return trace.broadcast(trace.reshape(x, (-1, 1)), (x.size, size // x.size))
 
 
 def _standardized(

@@ -144,7 +144,7 @@ def matmul(trace: Trace, a: Value, b: Value) -> Value:
 
     def as_batch(x: Value) -> Value:
         if math.prod(x.shape[:-2]) not in (1, math.prod(batch)):
-            x = trace.view(x, lambda array: np.broadcast_to(array, batch + array.shape[-2:]))
+            x = trace.broadcast(x, batch + x.shape[-2:])
         return trace.reshape(x, (math.prod(x.shape[:-2]), *x.shape[-2:]))
 
     a, b = as_batch(a), as_batch(b)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,20 +29,21 @@ def without_idle_taps(x: Value, w: Value, geometry: dict[str, Any]) -> Value:
 
 
 def separate_parts(trace: Trace, x: Value, w: Value) -> list[tuple[Value, Value]]:
-    """Inputs and weights whose 1x1 convolutions add up to that of a concatenation; or none if that gains nothing.
+    """Inputs and weights whose 1x1 convolutions add up to that of a concatenation; or none if no part is enlarged.
 
-    Each enlarged part goes by itself, as fusion then convolves it before it grows. float16 would round each term.
+    Such a part gets a resize of its own, which fusion then moves behind its convolution.
     """
-    if not (isinstance(x.layer, Concat) and x.layer.axis == 1 and x.shape[1] == w.shape[1] and x.dtype != np.float16):
+    is_joined = isinstance(x.layer, Concat) and x.layer.axis == 1 and x.shape[1] == w.shape[1]
+    if not (x.layer and is_joined) or x.dtype == np.float16:  # which would round each term of the sum
         return []
-    enlarged, others, start = list[tuple[Value, Value]](), list[tuple[Value, np.ndarray]](), 0
-    for part in x.layer.inputs.values():
-        weights = w.constant[:, start : (start := start + part.shape[1])]
-        if is_worth_enlarging_last(part, w.shape[0]):
-            enlarged.append((part, Value.of(weights)))
+    parts, separate, others = x.layer.inputs.values(), list[tuple[Value, Value]](), []
+    ends = np.cumsum([part.shape[1] for part in parts])
+    for part, weights in zip(parts, np.split(w.constant, ends[:-1], 1), strict=True):
+        if part.layer and is_worth_enlarging_last(part, w.shape[0]):
+            separate.append((trace.add(replace(part.layer), part.shape, part.dtype), Value.of(weights)))
         else:
             others.append((part, weights))
-    if not (enlarged and others):
-        return enlarged
-    parts, filters = zip(*others, strict=True)
-    return [*enlarged, (concat(trace, *parts, axis=1), Value.of(np.concatenate(filters, 1)))]
+    if separate and others:
+        rest, filters = zip(*others, strict=True)
+        separate.append((concat(trace, *rest, axis=1) if rest[1:] else rest[0], Value.of(np.concatenate(filters, 1))))
+    return separate

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from ..axes import from_front
 from ..host import indexing
@@ -50,13 +47,13 @@ def transpose(trace: Trace, x: Value, *, perm: Sequence[int] | None = None) -> V
 
 
 def expand(trace: Trace, x: Value, shape: Value) -> Value:
-    return trace.view(x, functools.partial(indexing.expand, shape=trace.known(shape)), keeps_axes=True)
+    return trace.broadcast(x, indexing.expand(stand_in(x), trace.known(shape)).shape)
 
 
 def tile(trace: Trace, x: Value, repeats: Value) -> Value:
     pairs = list(zip(trace.known(repeats).tolist(), x.shape, strict=True))
     spaced = trace.reshape(x, [n for size in x.shape for n in (1, size)])
-    repeated = expand(trace, spaced, Value.of(np.ravel(pairs)))
+    repeated = trace.broadcast(spaced, [n for pair in pairs for n in pair])
     return trace.reshape(repeated, [count * size for count, size in pairs])
 
 

@@ -123,7 +123,7 @@ def test_a_pointwise_convolution_goes_ahead_of_enlarging(mode):
         ("r, d", ["Conv", "Resize", "Conv+Relu"]),
         ("d, r, d", ["Conv", "Conv", "Resize", "Conv+Relu"]),
         ("r, s", ["Conv", "Conv", "Resize", "Resize", "Conv+Relu"]),
-        ("fixed, r", ["Conv", "Conv", "Resize", "Conv+Relu"]),
+        ("fixed, r", ["Conv", "Resize", "Conv+Relu"]),
     ],
 )
 def test_the_enlarged_parts_of_a_concatenation_are_convolved_before_they_grow(parts, layers):
@@ -132,6 +132,13 @@ def test_the_enlarged_parts_of_a_concatenation_are_convolved_before_they_grow(pa
     weights = {"up": normal(8, 8, 2, 2), "wide": normal(8, 8 * len(parts.split()), 1, 1), "fixed": normal(2, 8, 12, 12)}
     found = checked_layers(model_of(body, scales=np.float32([1, 1, 2, 2]), **weights))
     assert sorted(each for each in found if each != "ConvTranspose+Relu") == sorted(layers)
+
+
+def test_each_convolution_of_a_shared_concatenation_goes_ahead_of_enlarging():
+    body = """r = Resize(x, , scales) d = ConvTranspose<strides=[2,2]>(x, up) c = Concat<axis=1>(r, d)
+              e = Conv(c, wide, bias) f = Conv(c, wide) y = Mul(e, f)"""
+    model = model_of(body, scales=np.float32([1, 1, 2, 2]), up=normal(8, 8, 2, 2), wide=normal(8, 16, 1, 1))
+    assert checked_layers(model) == ["ConvTranspose", *["Conv", "Resize", "Conv"] * 2, "Mul"]
 
 
 def test_an_activation_goes_ahead_of_flattening_an_image():
