@@ -44,16 +44,16 @@ FUNCTIONS = {
     "prelu": _Function("where(v < 0, slopes * v, v)"),
     "elu": _Function("where(v > 0, v, alpha * expm1(v))", alpha=1),
     "selu": _Function("scale * where(v > 0, v, alpha * expm1(v))", alpha=1.6732632423543772, scale=1.0507009873554805),
-    "sigmoid": _Function("1 / (1 + exp(-v))"),
+    "sigmoid": _Function("1 / one_plus_exp(-v)"),
     "hardsigmoid": _Function(
         "where(slope * v + shift < 0, 0, where(slope * v + shift > 1, 1, slope * v + shift))",
         slope=1 / 6,
         shift=0.5,
     ),
-    "silu": _Function("v / (1 + exp(-v))"),
+    "silu": _Function("v / one_plus_exp(-v)"),
     "hardswish": _Function(f"v * where(v < -3, 0, where(v > 3, 1, (v + 3) * {_SIXTH}))"),
     "gelu": _Function(f"0.5 * v * erfc(-{math.sqrt(0.5)} * v)"),
-    "gelu_tanh": _Function(f"v / (1 + exp(-{math.sqrt(8 / math.pi)} * v * (1 + 0.044715 * v * v)))"),
+    "gelu_tanh": _Function(f"v / one_plus_exp(-{math.sqrt(8 / math.pi)} * v * (1 + 0.044715 * v * v))"),
     "softplus": _Function("where(beta * v > threshold, v, log1p(exp(beta * v)) / beta)", beta=1, threshold=20),
     "mish": _Function("v * tanh(where(v > 20, v, log1p(exp(v))))"),
     "softsign": _Function("v / (1 + fabs(v))"),
@@ -83,8 +83,11 @@ def _from_math(name: str) -> Any:
     return lambda v: np.vectorize(getattr(math, name), otypes=[v.dtype])(v)
 
 
-_NUMPY_NAMES = {"erf": _from_math("erf"), "erfc": _from_math("erfc"), "__builtins__": {}} | {
-    name: getattr(np, name) for name in f"{_SAME_NAME} where rint expm1 log1p fabs pow".split() if name != "erf"
+_NUMPY_NAMES = {
+    **{name: getattr(np, name) for name in f"{_SAME_NAME} where rint expm1 log1p fabs pow".split() if name != "erf"},
+    **{name: _from_math(name) for name in ("erf", "erfc")},
+    "one_plus_exp": lambda v: 1 + np.exp(v),
+    "__builtins__": {},
 }
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?!\w)"
 
@@ -139,7 +142,7 @@ class Activation:
             return f"(vreal)({c_literal(value)})"
 
         words = "|".join([_NUMBER, *(rf"\b{name}\b" for name in [*values, "slopes"])])
-        text = re.sub(words, literal, FUNCTIONS[self.name].formula.replace("/ (1 + exp(", "/ (one_plus_exp("))
+        text = re.sub(words, literal, FUNCTIONS[self.name].formula)
         return text.replace("exp(", "exponential(").replace("erfc(", "error_complement(")
 
     def numpy(self, v: np.ndarray, slopes: np.ndarray | None = None) -> np.ndarray:
