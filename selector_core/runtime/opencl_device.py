@@ -122,7 +122,7 @@ def _listed_devices() -> list[cl.Device]:
     with contextlib.suppress(cl.LogicError):  # which is how the loader says that there is no driver
         for platform in cl.get_platforms():
             devices += [device for device in platform.get_devices() if device.compiler_available]
-    return devices
+    return list(dict.fromkeys(devices))  # a driver may be registered twice
 
 
 @functools.cache
