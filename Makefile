@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test campaign test-install compare benchmark benchmark-networks benchmark-gpu docs
+.PHONY: demo test lint pytest campaign test-install compare benchmark benchmark-networks benchmark-gpu docs
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/resnet18.py $(if $(value IMAGE),"$$IMAGE_PATH")
 demo: export IMAGE_PATH := $(value IMAGE)
 
 test: .venv/test.installed
+	$(MAKE) --jobs 2 --no-print-directory lint pytest
+
+lint: .venv/test.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/test.installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 # The random tests at length: over 10,000 problems, in about 20 minutes on two cores.
