@@ -152,7 +152,7 @@ class _Sandbox:
         try:
             with warnings.catch_warnings():
                 # loky replaces a worker that has grown, as one does with each program that it compiles.
-                warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+                warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while some jobs")
                 return self._pool.submit(self._judge, case.params, case.variant).result(_CASE_SECONDS)
         except loky.process_executor.TerminatedWorkerError:
             fault = "crashes: it reads or writes outside its buffers, or takes them to be aligned"
