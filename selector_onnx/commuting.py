@@ -41,7 +41,7 @@ def is_worth_enlarging_last(image: Value, features: int) -> bool:
     """Whether it comes from a smaller one, and would not be much slower to resize with so many features."""
     if not (isinstance(resize := image.layer, Unary) and isinstance(resize.params, ks.ResizeParams)):
         return False
-    is_plain = resize.params.fill is None and resize.axes.sources == tuple(range(image.ndim))
+    is_plain = resize.params.fill is None and resize.axes.is_in_order
     return is_plain and resize.inputs["input"].size < image.size and features <= 2 * image.shape[1]
 
 
@@ -52,8 +52,6 @@ def is_pointwise(w: Value, geometry: Mapping[str, Any]) -> bool:
 
 def _commute(convolution: Convolution, mean: Unary) -> bool:
     """A weighted mean of pixels commutes with a bare 1x1 convolution, which can so take the side with fewer pixels."""
-    w = convolution.inputs["weights"]
-    has_same_axes = mean.axes == convolution.axes and mean.axes.sources == tuple(
-        range(convolution.inputs["input"].ndim)
-    )
-    return is_pointwise(w, convolution.geometry) and has_same_axes and convolution.scales is None
+    has_same_axes = mean.axes == convolution.axes and mean.axes.is_in_order
+    is_float = convolution.scales is None
+    return has_same_axes and is_float and is_pointwise(convolution.inputs["weights"], convolution.geometry)

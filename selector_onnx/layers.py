@@ -88,6 +88,11 @@ class Axes:
         others: list[int | None] = [None] * (3 - rank) + [each for each in range(rank) if each != axis]
         return cls((others[0], axis, *others[1:])) if rank <= 5 else None
 
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the kernel's axes are just the tensor's own."""
+        return self.sources == tuple(range(len(self.sources)))
+
     def pick(self, values: Sequence[Any], missing: Any) -> tuple[Any, ...]:
         return tuple(missing if axis is None else values[axis] for axis in self.sources)
 
