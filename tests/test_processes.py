@@ -75,12 +75,12 @@ print(interrupted)"""
 def test_an_interrupt_just_after_a_launch_waits_for_it(monkeypatch):
     device, waited = ks.device_for(None), []
 
-    def start():
+    def start(buffers):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(device, "wait", lambda: waited.append(True))
     with pytest.raises(KeyboardInterrupt):
-        device.run([start])
+        device.run([start], {})
     assert waited
 
 

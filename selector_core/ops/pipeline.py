@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -99,32 +100,24 @@ class Pipeline:
         return PreparedCall(self.inputs | self.outputs, self.device, placed, results)
 
     def _run(self, buffers: Mapping[str, Buffer], seconds: list[float] | None) -> None:
-        starts, loose = self._workspace.carved(self, self.device, self.workspace_bytes, self._bind)
-        starts = starts.copy()
-        for index, own, ends in loose:
-            starts[index] = self._prepared[index].executable.bind(own | {name: buffers[end] for name, end in ends})
+        starts = self._workspace.carved(self, self.device, self.workspace_bytes, self._bind)
         if seconds is None:
-            return self.device.run([start for of_step in starts for start in of_step])
+            return self.device.run(itertools.chain.from_iterable(starts), buffers)
         for of_step in starts:
             self.device.wait()
             begin = time.perf_counter()
-            self.device.run(of_step)
+            self.device.run(of_step, buffers)
             self.device.wait()
             seconds.append(time.perf_counter() - begin)
         return None
 
-    def _bind(
-        self, block: Buffer
-    ) -> tuple[list[list[Start]], list[tuple[int, dict[str, Buffer], list[tuple[str, str]]]]]:
-        """Each step's launches; and for those that use the caller's arrays, what is known before a call."""
-        starts, loose = [], []
-        for index, (step, _, executable, kept) in enumerate(self._prepared):
-            inner = {n: (block[0], block[1] + self._starts[b]) for n, b in step.buffers.items() if b in self._starts}
-            own = executable.carve(block) | kept.buffers | inner
-            if ends := [(name, buffer) for name, buffer in step.buffers.items() if name not in inner]:
-                loose.append((index, own, ends))
-            starts.append([] if ends else executable.bind(own))
-        return starts, loose
+    def _bind(self, block: Buffer) -> list[list[Start]]:
+        """Each step's launches. The caller's arrays stay names."""
+        inner = {buffer: (block[0], block[1] + start) for buffer, start in self._starts.items()}
+        return [
+            executable.bind(block, kept.buffers | {name: inner.get(b, b) for name, b in step.buffers.items()})
+            for step, _, executable, kept in self._prepared
+        ]
 
 
 def _is_read_only(array: Any) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import struct
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +16,7 @@ from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from . import byte_products, program_cache, sycl_binaries
 from .compiler import compile_text
-from .interface import Buffer, BuildError, Device, Launcher, Start
+from .interface import Buffer, BuildError, Device, Known, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
 
 
@@ -46,23 +45,22 @@ class DpctlDevice(Device):
         function = _compile(self.queue.sycl_context, self.queue.sycl_device, program.text, program.entry)
         if function is None:
             raise program.missing_entry()
-        names, values, takes_pointers = program.buffers, program.values, not self.shares_host_memory
         program.check_parameters(function.num_args, self.shares_host_memory)
         # SYCL lists the axes in the opposite order to OpenCL.
         global_size = list(reversed(program.global_size))
         local_size = program.local_size and list(reversed(program.local_size))
-        pack_positions, submit = struct.Struct(f"{len(names)}q").pack, self._launch_queue.submit_async
+        submit = self._launch_queue.submit_async
 
-        def start(arguments: list[Any]) -> dpctl.SyclEvent:
-            try:
-                return submit(function, arguments, global_size, local_size)
-            except dpctl.SyclKernelSubmitError as error:
-                raise program.refused_launch() from error
+        def bind(known: Known) -> Start:
+            arguments = program.arguments(known, self.shares_host_memory, dpctl.RawKernelArg)
 
-        def bind(buffers: Mapping[str, Buffer]) -> Start:
-            arguments = [buffers[name][0] for name in names] if takes_pointers else []
-            arguments.append(dpctl.RawKernelArg(pack_positions(*[buffers[name][1] for name in names]) + values))
-            return functools.partial(start, arguments)
+            def start(buffers: Mapping[str, Buffer]) -> dpctl.SyclEvent:
+                try:
+                    return submit(function, arguments(buffers), global_size, local_size)
+                except dpctl.SyclKernelSubmitError as error:
+                    raise program.refused_launch() from error
+
+            return start
 
         return bind
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..plan import JOB_COUNTER, Launch, Plan
 from ..tensors import round_up
-from .interface import Buffer, BuildError, Device, Launcher, Start
+from .interface import Buffer, BuildError, Device, Known, Launcher, Start
 from .program import Program, assemble
 from .workspace import ALIGNMENT
 
@@ -43,24 +43,27 @@ class Executable:
     def pack(self, buffers: Mapping[str, Buffer]) -> dict[str, Buffer]:
         """Fill the packed buffers from the parameters. Those that `buffers` lacks are allocated."""
         packed = {name: buffers.get(name) or self.device.allocate(int(size)) for name, size in self.plan.packed.items()}
-        buffers = {**self._workspace(), **buffers, **packed}
-        self.device.run([launcher(buffers) for launcher in self._packing])
+        self.device.run(self._bound()[0], {**buffers, **packed})
         return packed
 
     def run(self, buffers: Mapping[str, Buffer]) -> None:
         """Run on the problem's tensors and the packed buffers."""
-        self.device.run(self.bind({**self._workspace(), **buffers}))
+        self.device.run(self._bound()[1], buffers)
 
-    def bind(self, buffers: Mapping[str, Buffer]) -> list[Start]:
-        """The launches of `run`, for buffers that include those of `carve`."""
-        return [launcher(buffers) for launcher in self._steps]
+    def bind(self, block: Buffer, known: Known) -> list[Start]:
+        """The launches of `run`, with their scratch in a workspace's block."""
+        known = {**self._carve(block), **known}
+        return [launcher(known) for launcher in self._steps]
 
-    def carve(self, block: Buffer) -> dict[str, Buffer]:
-        """The tables, and the scratch in a workspace's block."""
+    def _bound(self) -> tuple[list[Start], list[Start]]:
+        return self.device.workspace.carved(self, self.device, self.workspace_bytes, self._bind_all)
+
+    def _bind_all(self, block: Buffer) -> tuple[list[Start], list[Start]]:
+        """The launches of `pack` and of `run`."""
+        return [launcher(self._carve(block)) for launcher in self._packing], self.bind(block, {})
+
+    def _carve(self, block: Buffer) -> dict[str, Buffer]:
         return {name: (block[0], block[1] + offset) for name, offset in self._scratch_starts.items()} | self._tables
-
-    def _workspace(self) -> dict[str, Buffer]:
-        return self.device.workspace.carved(self, self.device, self.workspace_bytes, self.carve)
 
     def _build(self, launch: Launch, known: Collection[str]) -> tuple[Program, Launcher]:
         try:
@@ -74,9 +77,12 @@ class Executable:
             raise failure from error.__cause__
 
 
-def _clearing(device: Device, name: str, nbytes: int, buffers: Mapping[str, Buffer]) -> Start:
-    def start() -> None:
+def _clearing(device: Device, name: str, nbytes: int, known: Known) -> Start:
+    scratch = known[name]
+    assert not isinstance(scratch, str)
+
+    def start(_: object) -> None:
         device.wait()
-        device.write(buffers[name], np.zeros(nbytes, np.uint8))
+        device.write(scratch, np.zeros(nbytes, np.uint8))
 
     return start

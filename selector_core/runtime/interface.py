@@ -25,10 +25,12 @@ if TYPE_CHECKING:
 # An object that owns memory, and a position in it in bytes. On a device that shares the host's memory
 # the position is a plain address. A tuple, as several are made on every call.
 Buffer = tuple[Any, int]
-# Queues a launch after all that came before. It returns an event with a `wait` method, or None if it has ended.
-Start = Callable[[], Any]
-# Binds a program to buffers by name.
-Launcher = Callable[[Mapping[str, Buffer]], Start]
+# Queues a launch after all that came before, given a call's buffers. It returns an event with a `wait` method, or None
+# if it has ended.
+Start = Callable[[Mapping[str, Buffer]], Any]
+# The buffers that are the same in each call. A call brings the others, by the name given here or else by their own.
+Known = Mapping[str, Buffer | str]
+Launcher = Callable[[Known], Start]
 
 _MOST_LOG_LINES = 40
 # One misused built-in function brings dozens of these, which would bury the error.
@@ -90,11 +92,11 @@ class Device(ABC):
         """Whether `run` may return early, as the device's arrays and memory wait for launches by themselves."""
         return False
 
-    def run(self, starts: Iterable[Start]) -> None:
+    def run(self, starts: Iterable[Start], buffers: Mapping[str, Buffer]) -> None:
         event = None
         try:
             for start in starts:
-                event = start()
+                event = start(buffers)
             if event is not None and not self.is_asynchronous:
                 event.wait()
         except BaseException:  # such as Ctrl-C, after which the buffers may be freed

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-import struct
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from . import nvidia, program_cache
-from .interface import Buffer, BuildError, Device, Launcher, Start
+from .interface import Buffer, BuildError, Device, Launcher
 from .program import CACHED_PROGRAMS, Program
 
 _MOST_IDLE_SHARE = 1 / 4  # of the device's memory, in the pool
@@ -63,21 +62,22 @@ class OpenclDevice(Device):
         if program.entry not in compiled.kernel_names.split(";"):
             raise program.missing_entry()
         function = cl.Kernel(compiled, program.entry)
-        names, pointers = program.buffers, () if self.shares_host_memory else program.buffers
         program.check_parameters(function.num_args, self.shares_host_memory)
-        pack_positions = struct.Struct(f"{len(names)}q").pack
         # Without being told, pyopencl takes 10 us to find out that the last argument is plain bytes.
-        function.set_scalar_arg_dtypes([*[None] * len(pointers), np.void])
+        function.set_scalar_arg_dtypes([*[None] * (function.num_args - 1), np.void])
 
         last_values = None  # setting the arguments takes as long as the launch
 
-        def start(memories: list[Any], values: bytes) -> cl.Event:
+        def start(
+            arguments_for: Callable[[Mapping[str, Buffer]], list[Any]], buffers: Mapping[str, Buffer]
+        ) -> cl.Event:
             nonlocal last_values
+            arguments = arguments_for(buffers)
             try:
                 with self._lock:
-                    if values is not last_values:
-                        function.set_args(*memories, values)
-                        last_values = values
+                    if arguments[-1] is not last_values:
+                        function.set_args(*arguments)
+                        last_values = arguments[-1]
                     self._keep_order()
                     event = cl.enqueue_nd_range_kernel(self.queue, function, program.global_size, program.local_size)
                     self.last_launch = event
@@ -87,11 +87,7 @@ class OpenclDevice(Device):
                 raise program.refused_launch() from error
             return event
 
-        def bind(buffers: Mapping[str, Buffer]) -> Start:
-            values = pack_positions(*[buffers[name][1] for name in names]) + program.values
-            return functools.partial(start, [buffers[name][0] for name in pointers], values)
-
-        return bind
+        return lambda known: functools.partial(start, program.arguments(known, self.shares_host_memory, bytes))
 
     def _keep_order(self) -> None:
         if self._is_out_of_order:

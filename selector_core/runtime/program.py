@@ -10,14 +10,15 @@ import functools
 import math
 import re
 import struct
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..device_info import DeviceInfo
 from ..plan import Argument, Constant, Launch, Operand, Pointer, Source, c_literal, read_source
-from .interface import BuildError
+from .interface import Buffer, BuildError, Known
 
 CACHED_PROGRAMS = 128  # in memory, by each runtime. One takes up to 7 MB.
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+"([\w.]+)".*$')
@@ -44,6 +45,31 @@ class Program:
         """Given too few arguments, a driver would reuse those of the launch before."""
         if count != (1 if shares_host_memory else 1 + len(self.buffers)):
             raise BuildError(f"{self.entry} must be declared as `kernel void {self.entry}(PARAMETERS)`")
+
+    def arguments(
+        self, known: Known, shares_host_memory: bool, as_struct: Callable[[bytes], Any]
+    ) -> Callable[[Mapping[str, Buffer]], list[Any]]:
+        """From a call's buffers to the function's arguments, with as little as possible left for the call."""
+        bound = [known.get(name, name) for name in self.buffers]
+        loose = [(index, name) for index, name in enumerate(bound) if isinstance(name, str)]
+        memories = [None if isinstance(each, str) else each[0] for each in bound]
+        positions = [0 if isinstance(each, str) else each[1] for each in bound]
+        pack, values = struct.Struct(f"{len(bound)}q{len(self.values)}s").pack, self.values
+
+        ready: list[Any] = []
+
+        def of_call(buffers: Mapping[str, Buffer]) -> list[Any]:
+            if ready:
+                return ready
+            pointers, offsets = memories.copy(), positions.copy()
+            for index, name in loose:
+                pointers[index], offsets[index] = buffers[name]
+            last = as_struct(pack(*offsets, values))
+            return [last] if shares_host_memory else [*pointers, last]
+
+        if not loose:
+            ready += of_call({})
+        return of_call
 
     def missing_entry(self) -> BuildError:
         return BuildError(f"the program has no kernel function named {self.entry!r}")
