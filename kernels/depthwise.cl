@@ -8,25 +8,20 @@
 #include "patch.h"
 #include "slide.h"
 
-#if READS_HALVES
-typedef half pixel;
-#define LOAD_PIXEL LOAD_HALVES
-#else
-typedef operand pixel;
-#define LOAD_PIXEL LOAD
-#endif
-
-// Each lane takes the same input channel of its own group.
-#define GROUP_LANE(lane) lane / GROUP_OUTPUTS * GROUP_INPUTS
 #define CHANNELS(features) ((ulong)(features) / GROUP_OUTPUTS * GROUP_INPUTS)
+// In a patch, each of a group's channels has lines of its own, which start there. In place, those would pass the end.
+#define LINE_CHANNELS (IN_PLACE ? GROUP_INPUTS : 1)
+#define LINES (LINE_COUNT / LINE_CHANNELS)
 
 #define SLIDE_INPUT(position, v) \
-    spread_over_groups(LOAD_PIXEL(pixel_at(line, columns, position, (global const pixel*)args->zeros)))
-#define SLIDE_WEIGHT(tap) LOAD(weights + (tap) * WIDTH)
+    spread_over_groups(LOAD_PIXEL(pixel_at(line, columns, position, (global const pixel*)args->zeros)), channel)
+#define SLIDE_WEIGHT(tap) LOAD(weights + (channel * LINES * SLIDE_TAPS + (tap)) * WIDTH)
 #define IS_PADDING LONG_MIN
 
-INLINE voperand spread_over_groups(voperand channels) {
-    return __builtin_shufflevector(channels, channels, EACH_LANE(GROUP_LANE));
+// Each lane takes the same input channel of its own group.
+INLINE voperand spread_over_groups(voperand channels, const int channel) {
+#define GROUP_LANE(lane) channels[lane / GROUP_OUTPUTS * GROUP_INPUTS + channel]
+    return GROUP_OUTPUTS > 1 ? (voperand)(EACH_LANE(GROUP_LANE)) : channels;
 }
 
 // `columns`, if given, has each pixel's offset in a line.
@@ -42,10 +37,10 @@ INLINE void convolve_pixels(const Args* args, global const pixel* window, const 
     const long features = args->output.size.f - first.f;
     global const operand* weights = args->lines + divide_up(first.f, WIDTH) * WIDTH * LINE_COUNT * SLIDE_TAPS;
     voperand sums[SLIDE_OUTPUTS][1] = {{0}};
-    UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS * WIDTH) {
+    UNROLL_LINES for (long i = 0; i < LINES; i++, weights += SLIDE_TAPS * WIDTH) {
         if (IN_PLACE && lines[i] == IS_PADDING) continue;
         global const pixel* line = window + (IN_PLACE ? lines[i] : args->line_offsets[i]);
-        SLIDE(sums)
+        UNROLL for (int channel = 0; channel < LINE_CHANNELS; channel++) SLIDE(sums)
     }
     if (count >= SLIDE_OUTPUTS && features >= WIDTH) {
         const Terms terms = load_terms(args, features_from(first, WIDTH));
@@ -75,8 +70,8 @@ NO_INLINE void convolve_row(const Args* given, global const pixel* window, Axes 
     RECEIVE_ARGS(given);
 #if IN_PLACE
     const Tensor input = args->input;
-    long lines[LINE_COUNT], columns[SLIDE_SPAN];
-    for (int i = 0; i < LINE_COUNT; i++) {
+    long lines[LINES], columns[SLIDE_SPAN];
+    for (int i = 0; i < LINES; i++) {
 #define SOURCE_OF(axis, tap) \
     source_index(first.axis * args->stride.axis - args->padding.axis + (tap) * args->dilation.axis, input.size.axis)
         const long z = SOURCE_OF(z, i / args->weights.size.y), y = SOURCE_OF(y, i % args->weights.size.y);

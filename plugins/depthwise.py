@@ -14,6 +14,7 @@ from .support.patch import Patch, can_be_patch, staging_constants
 from .support.slide import (
     LINE_ARGUMENTS,
     can_slide,
+    is_readable_in_place,
     lines_packing,
     lines_table,
     operand_type,
@@ -132,10 +133,10 @@ def _can_read_in_place(params: ks.ConvParams, width: int, outputs: int) -> bool:
     x = params.input
     return (
         can_be_patch(x)
-        and (ks.DType.F32 if x.dtype is ks.DType.F16 else x.dtype) is params.sum_type
-        and params.group_outputs == 1
+        and is_readable_in_place(params)
+        and params.group_outputs == params.group_inputs
         and x.features >= width
-        and params.taps <= _MOST_TAPS_IN_PLACE
+        and params.group_inputs * params.taps <= _MOST_TAPS_IN_PLACE
         and can_slide(outputs, params.kernel_size[-1], params.stride[-1], params.dilation[-1])
     )
 

@@ -3,11 +3,14 @@
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+
 import selector_core as ks
 
 from .support import even_part, in_3d, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, worker_seconds
 from .support.planes import Planes
+from .support.slide import can_slide, is_readable_in_place
 
 _LARGEST_STRIDE = 4
 _WIDEST_BOX = 1024
@@ -26,19 +29,46 @@ class Stencil(ks.Kernel):
         height = in_3d(params.output.space)[1]
         tiles = [(1, 8), (1, 2)] if height == 1 else [(4, 2), (7, 1), (3, 3)]
         for (rows, vectors), box_rows in itertools.product(tiles, sorted({min(n, height) for n in (12, 28, 84)})):
-            variant = {"tile_rows": rows, "tile_vectors": vectors, "box_rows": box_rows}
+            variant = {"tile_rows": rows, "tile_vectors": vectors, "box_rows": box_rows, "in_place": 0}
             if _planes(params, device, variant).patch_length * params.sum_type.size <= LARGEST_SCRATCH_BYTES:
                 yield variant
+                if _can_read_in_place(params, rows):
+                    yield variant | {"in_place": 1}
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
         planes = _planes(params, device, variant)
-        nbytes = planes.patch_length * params.sum_type.size
+        nbytes = planes.patch_length * params.sum_type.size * (not variant["in_place"])
         slowness = 1 + 0.086 * (nbytes > 32 << 10) + (nbytes > device.cache_bytes)
-        cycles = (planes.sliding_cycles() + planes.moving_cycles() + 16) * slowness
-        return worker_seconds(device, params, planes.jobs, cycles)
+        sliding, moving = planes.sliding_cycles(), planes.moving_cycles()
+        cycles = (1.15 * sliding + 0.25 * moving if variant["in_place"] else sliding + moving) + 16
+        return worker_seconds(device, params, planes.jobs, cycles * slowness)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
-        return _planes(params, device, variant).plan("stencil.cl", {}, {}, {})
+        planes = _planes(params, device, variant)
+        if not variant["in_place"]:
+            return planes.plan("stencil.cl", {"IN_PLACE": False}, {}, {})
+        constants: dict[str, ks.Constant] = {
+            "IN_PLACE": True,
+            "READS_HALVES": params.input.dtype is ks.DType.F16,
+            "LANE_INDEX": "ulong" if params.sum_type is ks.DType.F64 else "uint",
+        }
+        zeros = ks.Plan([], tables={"zeros": np.zeros(planes.row_pitch, params.sum_type.numpy)})
+        return zeros + planes.plan("stencil.cl", constants, {"zeros": ks.Pointer("zeros", "OPERAND")}, {})
+
+
+def _can_read_in_place(params: ks.ConvParams, rows: int) -> bool:
+    x, (_, height, _) = params.input, in_3d(params.kernel_size)
+    return (
+        is_readable_in_place(params)
+        and x.rank < 5
+        and x.unit_axis == x.rank - 1
+        and min(x.pitches) >= 0
+        and x.shape[-1] + sum(params.padding[-1]) < 2**31
+        and params.group_inputs == 1
+        and params.padding_mode == "zeros"
+        and params.stride[-1] <= 2
+        and can_slide(rows, height, in_3d(params.stride)[1], in_3d(params.dilation)[1])
+    )
 
 
 def _planes(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> Planes:

@@ -6,7 +6,6 @@
 #include "rows.h"
 #include "slide.h"
 
-#define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)
 #define SLIDE_WEIGHT(tap) (voperand)weights[tap]
 #define TILE_PIXELS (SLIDE_VECTORS * WIDTH)
 
@@ -51,13 +50,10 @@ NO_INLINE void stage_planes(const Args* given, Axes corner, int rows, int pixels
             }
 }
 
-INLINE void convolve_tile(const Args* args, Terms terms, global const operand* window, global const operand* weights,
-                          Axes first, int rows, int pixels) {
-    voperand sums[SLIDE_OUTPUTS][SLIDE_VECTORS] = {{0}};
-    UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS) {
-        global const operand* line = window + args->line_offsets[i];
-        SLIDE(sums)
-    }
+typedef voperand Sums[SLIDE_OUTPUTS][SLIDE_VECTORS];
+
+// `rows` and `pixels` are what is left of the box.
+INLINE void write_tile(const Args* args, Terms terms, Sums sums, Axes first, int rows, int pixels) {
 #define TILE_RUN(row, v, count) \
     pixels_from((Axes){first.b, first.f, first.z, first.y + (row), first.x + (v) * WIDTH}, 1, count)
     if (rows >= SLIDE_OUTPUTS && pixels >= TILE_PIXELS && can_finish_operands(terms)) {
@@ -65,7 +61,7 @@ INLINE void convolve_tile(const Args* args, Terms terms, global const operand* w
             finish_operands(args, terms, TILE_RUN(row, v, WIDTH), sums[row][v]);
         return;
     }
-    voperand spilled[SLIDE_OUTPUTS][SLIDE_VECTORS];
+    Sums spilled;
     UNROLL for (int row = 0; row < SLIDE_OUTPUTS; row++)
         UNROLL for (int v = 0; v < SLIDE_VECTORS; v++) spilled[row][v] = sums[row][v];
     NO_UNROLL for (int row = 0; row < min(rows, SLIDE_OUTPUTS); row++)
@@ -73,15 +69,24 @@ INLINE void convolve_tile(const Args* args, Terms terms, global const operand* w
             finish(args, terms, TILE_RUN(row, v, pixels - v * WIDTH), CONVERT(SUM, spilled[row][v]));
 }
 
-// One feature of a box. The last tile of a row, or of a column, overlaps the one before.
+// The last tile of a row, or of a column, overlaps the one before.
+#define FOR_EACH_TILE(start, size, whole) \
+    for (int next = 0, start = 0; next < (whole); next += (size), start = max(min(next, (whole) - (size)), 0))
+
+// One feature of a box.
 NO_INLINE void convolve_plane(const Args* given, global const operand* patch, Axes corner, int rows, int pixels) {
     RECEIVE_ARGS(given);
     const Terms terms = load_terms(args, pixels_from((Axes){.f = corner.f}, 1, WIDTH));
-    global const operand* weights = args->lines + corner.f * LINE_COUNT * SLIDE_TAPS;
-    for (int next_y = 0; next_y < rows; next_y += SLIDE_OUTPUTS)
-        for (int next_x = 0; next_x < pixels; next_x += TILE_PIXELS) {
-            const int y = max(min(next_y, rows - SLIDE_OUTPUTS), 0), x = max(min(next_x, pixels - TILE_PIXELS), 0);
-            convolve_tile(args, terms, patch + y * SLIDE_STRIDE * ROW_PITCH + x, weights,
-                          (Axes){corner.b, corner.f, corner.z, corner.y + y, corner.x + x}, rows - y, pixels - x);
+    FOR_EACH_TILE(y, SLIDE_OUTPUTS, rows) FOR_EACH_TILE(x, TILE_PIXELS, pixels) {
+        global const operand* weights = args->lines + corner.f * LINE_COUNT * SLIDE_TAPS;
+        Sums sums = {{0}};
+        UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS) {
+            global const operand* line = patch + y * SLIDE_STRIDE * ROW_PITCH + x + args->line_offsets[i];
+#define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)
+            SLIDE(sums)
+#undef SLIDE_INPUT
         }
+        write_tile(args, terms, sums, (Axes){corner.b, corner.f, corner.z, corner.y + y, corner.x + x}, rows - y,
+                   pixels - x);
+    }
 }

@@ -6,6 +6,15 @@
 
 typedef VECTOR(OPERAND) voperand;
 
+// An element of the input, for a kernel that reads it in place.
+#if READS_HALVES
+typedef ushort pixel;
+#define LOAD_PIXEL(from) LOAD_HALVES((global const half*)(from))
+#else
+typedef OPERAND pixel;
+#define LOAD_PIXEL LOAD
+#endif
+
 #define SLIDE_SPAN ((SLIDE_OUTPUTS - 1) * SLIDE_STRIDE + (SLIDE_TAPS - 1) * SLIDE_DILATION + 1)
 
 #if OPERAND_IS_INT

@@ -23,6 +23,12 @@ def operand_type(params: ks.ConvParams) -> ks.DType:
     return params.sum_type
 
 
+def is_readable_in_place(params: ks.ConvParams) -> bool:
+    """Whether the input's type is one that slide.h has as `pixel`."""
+    dtype = params.input.dtype
+    return (ks.DType.F32 if dtype is ks.DType.F16 else dtype) is params.sum_type
+
+
 def can_slide(outputs: int, taps: int, stride: int, dilation: int) -> bool:
     return (outputs - 1) * stride + (taps - 1) * dilation < _LONGEST_SPAN
 
