@@ -61,13 +61,15 @@ INLINE bool is_output(const Args* args, Axes at) {
 }
 
 // `first` is the box's first output for this phase and panel.
-INLINE void write_tile(const Args* args, const Tile* tile, global const Pixel* pixels, Axes first, long features) {
+INLINE void write_tile(const Args* args, Tile* tile, global const Pixel* pixels, Axes first, long features) {
     if (args->group_outputs >= WIDTH) {
         const long corner = position(args->output, (Axes){first.b, 0, first.z, first.y, first.x});
 #define FIRST_FEATURE(v) (first.f + min((long)v * WIDTH, features - WIDTH))
         Terms terms[TILE_VECTORS];
-        UNROLL for (int v = 0; v < TILE_VECTORS; v++)
+        UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
             terms[v] = load_terms(args, features_from((Axes){.f = FIRST_FEATURE(v)}, WIDTH));
+            add_bias_ahead(args, terms + v, &tile->sums[0][v], TILE_ROWS, TILE_VECTORS);
+        }
         UNROLL for (int row = 0; row < TILE_ROWS; row++) {
             Axes at = output_of(first, pixels + row);
             if (!is_output(args, at)) continue;

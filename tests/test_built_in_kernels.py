@@ -146,6 +146,39 @@ def test_integer_sums_are_exact_in_bytes_and_in_shorts(
     np.testing.assert_array_equal(y, correlate(x - float(x_point), w - float(w_point), padding=[(padding,) * 2] * 2))
 
 
+@pytest.mark.parametrize(("taps", "stride", "dilation"), [((3, 3), 1, 1), ((5, 3), 2, (1, 2)), ((8, 2), (3, 1), 1)])
+@pytest.mark.parametrize(("x_type", "x_point", "w_type", "w_point"), [("i1", -9, "u1", 128), ("u1", 255, "i1", -128)])
+def test_depthwise_bytes_is_exact_for_any_zero_points(taps, stride, dilation, x_type, x_point, w_type, w_point):
+    if ks.DeviceFeature.BYTE_PRODUCTS not in ks.device_for(None).info.features:
+        pytest.skip("needs a CPU with VNNI")
+    x, w = channels_last(integers(2, 37, 33, 19, dtype=x_type)), integers(37, 1, *taps, dtype=w_type)
+    points = ks.Quantization(input_zero_point=x_point, weight_zero_point=w_point)
+    options = {"groups": 37, "stride": stride, "dilation": dilation, "padding": 2, "out_dtype": "i4"}
+    ours, reference = (
+        ks.conv(x, w, quantization=points, kernel=k, **options) for k in ("depthwise_bytes", "reference")
+    )
+    np.testing.assert_array_equal(ours, reference)
+
+
+@pytest.mark.parametrize("groups", [1, 32])
+def test_a_sum_and_its_bias_saturate_together(groups):
+    x, w = channels_last(np.full((1, 32, 9, 9), 255, np.uint8)), np.full((32, 32 // groups, 3, 3), 127, np.int8)
+    w[1::2], bias = -127, np.resize(np.int32([2**31 - 5, 5 - 2**31, 0, 0]), 32)
+    y = ks.conv(x, w, bias, groups=groups, quantization=ks.Quantization(), out_dtype="f4", deny="winograd")
+    total = 255 * 127 * 9 * 32 // groups
+    assert y[0, :4, 3, 3].tolist() == [2**31, -(2**31), total, -total]
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_plane_read_in_place_takes_nothing_from_the_next_row(stride):
+    x, w = normal(2, 3, 30, 45), normal(3, 1, 3, 3)
+    x[:, :, 7, 0] = x[:, :, 20, -1] = np.nan
+    layer = ks.Conv(w, groups=3, padding=1, stride=stride, kernel="stencil")
+    assert layer.explain(x).winner.variant["in_place"]
+    expected = correlate(x, w, 3, padding=[(1, 1)] * 2)[..., ::stride, ::stride]
+    np.testing.assert_allclose(layer(x), expected, atol=1e-5)
+
+
 WRONG_INTRINSIC = """int4 wrong(int4) __asm("llvm.x86.avx512.vpdpbusd.512");
 kernel void trial(global int4* sums) {{ *sums = wrong(*sums); }}"""
 

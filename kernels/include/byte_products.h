@@ -14,4 +14,8 @@ VECTOR(int) add_byte_products(VECTOR(int) sums, unsigned_bytes a, signed_bytes b
 #else
     __asm("llvm.x86.avx512.vpdpbusd.128");
 #endif
+
+// The same, for lanes of 32 bits.
+#define ADD_WORD_PRODUCTS(sums, a, b) \
+    add_byte_products(sums, __builtin_astype(a, unsigned_bytes), __builtin_astype(b, signed_bytes))
 #endif

@@ -10,6 +10,7 @@
 typedef struct {
     vint integer_bias, lowest_sum, highest_sum, output_zero_point;
     vreal bias, multiplier, output_factor, residual_scale, residual_zero_point, sum_factor, sum_scale, sum_floor;
+    bool sums_hold_bias;
 } Terms;
 
 #define HAS_INTEGER_BIAS(args) (INTEGER_SUMS && HOLDS_INTEGERS((args)->bias))
@@ -28,7 +29,7 @@ INLINE void load_bias(const Args* args, Run run, Terms* terms) {
 
 INLINE Terms load_terms(const Args* args, Run run) {
     Terms terms;
-    terms.integer_bias = 0;
+    terms.integer_bias = 0, terms.sums_hold_bias = false;
     if (!BIAS_PER_OUTPUT) load_bias(args, run, &terms);
 #if QUANTIZED
     terms.multiplier = read_reals(args->multipliers, run);
@@ -54,6 +55,21 @@ INLINE Terms load_terms(const Args* args, Run run) {
     terms.sum_floor -= read_reals(args->sum_zero_point, run);
 #endif
     return terms;
+}
+
+INLINE vint with_room_for_bias(Terms terms, vint sum) { return min(max(sum, terms.lowest_sum), terms.highest_sum); }
+
+// Optional, ahead of `finish` for `count` sums, `step` apart. Where no total can overflow, it spares them the test.
+INLINE void add_bias_ahead(const Args* args, Terms* terms, vaccum* sums, const int count, const int step) {
+#if HAS_BIAS && INTEGER_SUMS && !EXACT_OUTPUT && !BIAS_PER_OUTPUT
+    if (!HAS_INTEGER_BIAS(args)) return;
+    const Axes filter = filter_size(args);
+    const long largest_sum = args->group_inputs * filter.z * filter.y * filter.x * 255 * 255;
+    if (!ALL_LANES(abs(terms->integer_bias) < (uint)max(INT_MAX - largest_sum, 0L)))
+        UNROLL for (int i = 0; i < count; i++) sums[i * step] = with_room_for_bias(*terms, sums[i * step]);
+    UNROLL for (int i = 0; i < count; i++) sums[i * step] += terms->integer_bias;
+    terms->sums_hold_bias = true;
+#endif
 }
 
 #if EXACT_OUTPUT
@@ -114,7 +130,7 @@ INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 INLINE void finish(const Args* args, Terms terms, Run run, vaccum sum) {
     if (BIAS_PER_OUTPUT) load_bias(args, run, &terms);
 #if HAS_BIAS && INTEGER_SUMS
-    if (HAS_INTEGER_BIAS(args)) sum = min(max(sum, terms.lowest_sum), terms.highest_sum) + terms.integer_bias;
+    if (HAS_INTEGER_BIAS(args) && !terms.sums_hold_bias) sum = with_room_for_bias(terms, sum) + terms.integer_bias;
 #endif
     finish_real(args, terms, run, CONVERT(REAL, sum));
 }

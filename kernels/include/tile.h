@@ -17,9 +17,7 @@ INLINE Tile zero_tile(void) {
 }
 
 #if BYTE_WORDS
-INLINE vint multiply_add(vword a, vword b, vint sum) {
-    return add_byte_products(sum, __builtin_astype(a, unsigned_bytes), __builtin_astype(b, signed_bytes));
-}
+INLINE vint multiply_add(vword a, vword b, vint sum) { return ADD_WORD_PRODUCTS(sum, a, b); }
 #elif INTEGER_SUMS
 typedef short shorts __attribute__((ext_vector_type(2 * WIDTH)));
 typedef int products __attribute__((ext_vector_type(2 * WIDTH)));
