@@ -80,3 +80,8 @@ INLINE uint subtract_halves(uint pair, uint other) { return as_uint(as_half2(pai
 INLINE uint pick_bytes(uint low, uint high, uint places) {
     return as_uint(shuffle2(as_uchar4(low), as_uchar4(high), convert_uchar4((uint4)places >> (uint4)(0, 4, 8, 12) & 7)));
 }
+
+INLINE int add_four_products(int sum, uint a, uint b) {
+    const int4 products = convert_int4(as_uchar4(a)) * convert_int4(as_char4(b));
+    return sum + products.x + products.y + products.z + products.w;
+}

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import selector_core as ks
+from selector_plugins.depthwise_bytes_gpu import DepthwiseBytesGpu
 from selector_plugins.tensor_core import TensorCore
 from selector_plugins.tensor_stencil import TensorStencil
 
@@ -35,6 +36,14 @@ class EmulatedTensorStencil(TensorStencil):
     def plan(self, params, device, variant):
         plan = super().plan(params, device, variant)
         return replace(plan, steps=list(map(_emulated, plan.launches)), packing=list(map(_emulated, plan.packing)))
+
+
+class EmulatedDepthwiseBytes(DepthwiseBytesGpu):
+    key = replace(DepthwiseBytesGpu.key, device_features=ks.DeviceFeature.GPU)
+
+    def plan(self, params, device, variant):
+        plan = super().plan(params, device, variant)
+        return replace(plan, steps=list(map(_emulated, plan.launches)))
 
 
 def _emulated(launch):

@@ -15,7 +15,7 @@ from selector_core.runtime.devices import find_device
 from selector_core.tuning.measuring import Bench
 
 from . import under_oclgrind
-from .emulated_tensor_cores import EmulatedTensorCore, EmulatedTensorStencil
+from .emulated_tensor_cores import EmulatedDepthwiseBytes, EmulatedTensorCore, EmulatedTensorStencil
 from .helpers import GPU, assert_close, correlate, normal
 
 AMPERE = ks.DeviceInfo(
@@ -78,6 +78,7 @@ def test_a_view_that_starts_off_the_alignment():
         (EmulatedTensorCore(), "conv x=1x16x4x9:i8:byxf w=16x16x1x2:u8 padding=1 bias quant=zero_points"),
         (EmulatedTensorStencil(), "conv x=1x2x9x21 w=2x2x2x5 stride=1x2 padding=1 bias"),
         (EmulatedTensorStencil(), "conv x=2x3x18x12:u8 w=3x1x3x3:i8 groups=3 dilation=2 padding=1 quant=zero_points"),
+        (EmulatedDepthwiseBytes(), "conv x=2x8x19x9:i8:byxf w=8x1x5x3:u8 groups=8 padding=2 bias quant=zero_points"),
     ],
 )
 def test_tensor_cores_by_emulation(kernel, problem):

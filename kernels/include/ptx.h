@@ -116,6 +116,12 @@ INLINE uint pick_bytes(uint low, uint high, uint places) {
     return low;
 }
 
+// Adds the four products of unsigned bytes with signed ones.
+INLINE int add_four_products(int sum, uint a, uint b) {
+    __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
 // Adds the product of 16 rows by 8 columns, over two chunks of 16 bytes. `rows` is [chunk][upper or lower 8 rows] and
 // `columns` is [chunk], each as load_matrices gives them. Work-item i has columns 2 (i % 4) and the next, of rows
 // i / 4 and i / 4 + 8.
