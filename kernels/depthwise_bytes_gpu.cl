@@ -1,6 +1,6 @@
 // Depthwise convolution of bytes with NVIDIA's dp4a. byte_words.h has the method.
 //
-// A work-item computes WIDTH features of a strip of OUTPUTS pixels by `strip_rows`, and its neighbours the next
+// A work-item computes four features of a strip of OUTPUTS pixels by `strip_rows`, and its neighbours the next
 // features. The input is read in place, a row ahead. The last strip of a row overlaps the one before.
 #include "ranks.h"
 #include "stored.h"
@@ -23,11 +23,13 @@ INLINE void load_row(const Args* args, Tensor image, int left, int index, PACKED
     }
 }
 
-INLINE void shift_in(const Args* args, vword column[WORDS], PACKED pixel) {
-    pixel ^= TO_UNSIGNED(args) * 0x01010101u;
-    shift_older_words(column);
-#define SHIFTED_LANE(lane) pick_bytes(column[WORDS - 1].s##lane, ((uint*)&pixel)[lane / 4], 0x4321 + lane % 4 * 0x1000)
-    column[WORDS - 1] = (vword)(EACH_LANE(SHIFTED_LANE));
+INLINE void step_down(const Args* args, vword columns[SPAN][WORDS], const PACKED pixels[SPAN]) {
+    UNROLL for (int i = 0; i < SPAN; i++) {
+        const uint bytes = pixels[i] ^ TO_UNSIGNED(args) * 0x01010101u;
+        shift_older_words(columns[i]);
+#define SHIFTED_LANE(lane) pick_bytes(columns[i][WORDS - 1].s##lane, bytes, 0x4321 + lane * 0x1000)
+        columns[i][WORDS - 1] = (vword)(EACH_LANE(SHIFTED_LANE));
+    }
 }
 
 WORK_GROUP depthwise_bytes_gpu(PARAMETERS) {
@@ -47,9 +49,7 @@ WORK_GROUP depthwise_bytes_gpu(PARAMETERS) {
     const HeldFilter filter = hold_filter(&args, place.f);
     Terms terms = load_terms(&args, run);
     vword columns[SPAN][WORDS] = {{0}};
-#define SHIFT_IN(rows, count) \
-    UNROLL for (int row = 0; row < count; row++) UNROLL for (int i = 0; i < SPAN; i++) shift_in(&args, columns[i], rows[row][i])
-    SHIFT_IN(first_rows, FILTER_HEIGHT);
+    UNROLL for (int row = 0; row < FILTER_HEIGHT; row++) step_down(&args, columns, first_rows[row]);
     NO_UNROLL for (int y = top; y < end; y++) {
         UNROLL for (int row = 0; row < STRIDE_Y; row++) load_row(&args, image, left, input_y++, next_rows[row]);
         vint sums[OUTPUTS];
@@ -59,6 +59,6 @@ WORK_GROUP depthwise_bytes_gpu(PARAMETERS) {
             const Args placed = placed_at(&args, (Axes){place.b, 0, 0, y, x + i});
             finish(&placed, terms, run, sums[i]);
         }
-        SHIFT_IN(next_rows, STRIDE_Y);
+        UNROLL for (int row = 0; row < STRIDE_Y; row++) step_down(&args, columns, next_rows[row]);
     }
 }
