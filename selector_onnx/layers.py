@@ -93,6 +93,10 @@ class Axes:
         """Whether the kernel's axes are just the tensor's own."""
         return self.sources == tuple(range(len(self.sources)))
 
+    def for_input(self, rank: int) -> Axes:
+        """A convolution's input may have the axes that its output lacks."""
+        return Axes(tuple(range(rank))) if None in self.sources and rank == len(self.sources) else self
+
     def pick(self, values: Sequence[Any], missing: Any) -> tuple[Any, ...]:
         return tuple(missing if axis is None else values[axis] for axis in self.sources)
 
@@ -216,7 +220,8 @@ class Convolution(Layer):
         return self.axes.sources[1] or 0
 
     def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
-        bare = ks.ConvParams.create(self.axes.of(tensors["input"]), tensors["weights"], **self.geometry)
+        x = self.axes.for_input(self.inputs["input"].ndim).of(tensors["input"])
+        bare = ks.ConvParams.create(x, tensors["weights"], **self.geometry)
         residual = self.axes.of(tensors["residual"]) if "residual" in tensors else None
         quantized = None if self.scales is None else ks.Quantization(**self.scales).outline.quantized
         if quantized and "input_zero_point" in self.inputs:

@@ -156,6 +156,16 @@ def test_a_group_norm_as_pytorch_spells_it_leaves_the_image_as_it_lies(groups):
     assert "Reshape" not in layers
 
 
+@pytest.mark.parametrize(("blocks", "groups", "layers"), [(2, 2, 3), (4, 1, 3), (4, 4, 4)])
+def test_a_shuffle_ahead_of_a_depthwise_and_a_pointwise_convolution_takes_no_copy(blocks, groups, layers):
+    body = f"""c = Conv(x, w, bias) g = Reshape(c, split) t = Transpose<perm=[0,2,1,3,4]>(g) r = Reshape(t, whole)
+               d = Conv<group=8, pads=[1,1,1,1]>(r, thin, bias) e = Conv<group={groups}>(d, mix, bias)
+               s = Add(e, x) y = Relu(s)"""
+    shapes = {"split": np.array([2, blocks, -1, 6, 6]), "whole": np.array([2, 8, 6, 6])}
+    found = checked_layers(model_of(body, thin=normal(8, 1, 3, 3), mix=normal(8, 8 // groups, 1, 1), **shapes))
+    assert (len(found), found[-1]) == (layers, "Conv+Add+Relu")
+
+
 def test_a_shuffle_of_channels_is_one_copy_with_any_batch_and_size():
     body = """c = Conv(x, w, bias) s = Shape(c) n = Shape<end=1>(c) space = Shape<start=2>(c)
               split = Concat<axis=0>(n, groups, space) g = Reshape(c, split) t = Transpose<perm=[0,2,1,3,4]>(g)
