@@ -40,13 +40,16 @@ class Stencil(ks.Kernel):
         nbytes = planes.patch_length * params.sum_type.size * (not variant["in_place"])
         slowness = 1 + 0.086 * (nbytes > 32 << 10) + (nbytes > device.cache_bytes)
         sliding, moving = planes.sliding_cycles(), planes.moving_cycles()
+        sliding *= 0.93 if _tile_features(params, device, variant) > 1 else 1
         cycles = (1.15 * sliding + 0.25 * moving if variant["in_place"] else sliding + moving) + 16
         return worker_seconds(device, params, planes.jobs, cycles * slowness)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         planes = _planes(params, device, variant)
         if not variant["in_place"]:
-            return planes.plan("stencil.cl", {"IN_PLACE": False}, {}, {})
+            return planes.plan(
+                "stencil.cl", {"IN_PLACE": False, "TILE_FEATURES": _tile_features(params, device, variant)}, {}, {}
+            )
         constants: dict[str, ks.Constant] = {
             "IN_PLACE": True,
             "READS_HALVES": params.input.dtype is ks.DType.F16,
@@ -54,6 +57,12 @@ class Stencil(ks.Kernel):
         }
         zeros = ks.Plan([], tables={"zeros": np.zeros(planes.row_pitch, params.sum_type.numpy)})
         return zeros + planes.plan("stencil.cl", constants, {"zeros": ks.Pointer("zeros", "OPERAND")}, {})
+
+
+def _tile_features(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> int:
+    """Two share their loads, if the registers hold both."""
+    has_room = 4 * variant["tile_rows"] * variant["tile_vectors"] <= device.vector_registers
+    return 2 if has_room and not (params.group_outputs % 2 or variant["in_place"] or params.is_integer) else 1
 
 
 def _can_read_in_place(params: ks.ConvParams, rows: int) -> bool:

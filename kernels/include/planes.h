@@ -73,20 +73,26 @@ INLINE void write_tile(const Args* args, Terms terms, Sums sums, Axes first, int
 #define FOR_EACH_TILE(start, size, whole) \
     for (int next = 0, start = 0; next < (whole); next += (size), start = max(min(next, (whole) - (size)), 0))
 
-// One feature of a box.
+// TILE_FEATURES features of a box, which share what they load.
 NO_INLINE void convolve_plane(const Args* given, global const operand* patch, Axes corner, int rows, int pixels) {
     RECEIVE_ARGS(given);
-    const Terms terms = load_terms(args, pixels_from((Axes){.f = corner.f}, 1, WIDTH));
+    Terms terms[TILE_FEATURES];
+    UNROLL for (int f = 0; f < TILE_FEATURES; f++)
+        terms[f] = load_terms(args, pixels_from((Axes){.f = corner.f + f}, 1, WIDTH));
     FOR_EACH_TILE(y, SLIDE_OUTPUTS, rows) FOR_EACH_TILE(x, TILE_PIXELS, pixels) {
-        global const operand* weights = args->lines + corner.f * LINE_COUNT * SLIDE_TAPS;
-        Sums sums = {{0}};
-        UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++, weights += SLIDE_TAPS) {
+        Sums sums[TILE_FEATURES] = {{{0}}};
+        UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++) {
             global const operand* line = patch + y * SLIDE_STRIDE * ROW_PITCH + x + args->line_offsets[i];
 #define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)
-            SLIDE(sums)
+            UNROLL for (int f = 0; f < TILE_FEATURES; f++) {
+                global const operand* weights = args->lines + ((corner.f + f) * LINE_COUNT + i) * SLIDE_TAPS;
+                SLIDE(sums[f])
+            }
 #undef SLIDE_INPUT
         }
-        write_tile(args, terms, sums, (Axes){corner.b, corner.f, corner.z, corner.y + y, corner.x + x}, rows - y,
-                   pixels - x);
+        UNROLL for (int f = 0; f < TILE_FEATURES; f++) {
+            const Axes first = {corner.b, corner.f + f, corner.z, corner.y + y, corner.x + x};
+            write_tile(args, terms[f], sums[f], first, rows - y, pixels - x);
+        }
     }
 }
