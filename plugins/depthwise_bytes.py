@@ -46,7 +46,8 @@ class DepthwiseBytes(ks.Kernel):
         of_strip = stepping + rows * outputs * (0.5 * length * words + 3.5) + 50
         jobs = math.prod(boxes := _boxes(params, variant))
         vectors = ks.ceil_div(params.groups, device.vector_width(params.real_type)) / boxes[1]
-        return worker_seconds(device, params, jobs, vectors * of_strip + 100)
+        sharing = 1.3 if boxes[1] > 1 else 1  # cores that write parts of one pixel take its cache lines from each other
+        return worker_seconds(device, params, jobs, sharing * vectors * of_strip + 100)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         width, boxes = device.vector_width(params.real_type), _boxes(params, variant)

@@ -41,7 +41,7 @@ class Stencil(ks.Kernel):
         slowness = 1 + 0.086 * (nbytes > 32 << 10) + (nbytes > device.cache_bytes)
         sliding, moving = planes.sliding_cycles(), planes.moving_cycles()
         sliding *= 0.93 if _tile_features(params, device, variant) > 1 else 1
-        cycles = (1.15 * sliding + 0.25 * moving if variant["in_place"] else sliding + moving) + 16
+        cycles = (1.08 * sliding + 0.25 * moving if variant["in_place"] else sliding + moving) + 16
         return worker_seconds(device, params, planes.jobs, cycles * slowness)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,7 +17,12 @@ from onnx.reference.op_run import OpRun
 from . import indexing, sampling, suppressing
 from .looping import Loop
 
-FUNCTIONS: dict[str, Callable[..., Any]] = indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
+# The reference takes ten times as long over these as their small tensors need.
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    **{"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "And": operator.and_, "Xor": operator.xor},
+    **{"Equal": operator.eq, "Greater": operator.gt, "GreaterOrEqual": operator.ge, "Less": operator.lt},
+}
+FUNCTIONS = _OPERATORS | indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
 _TAKEN_VALUES: dict[str, list[Any]] = {
     "reduction": ["none", *indexing.REDUCTIONS],
     "to": [getattr(onnx.TensorProto, name) for name in ("FLOAT", "DOUBLE", "INT32", "INT64")],
