@@ -9,7 +9,8 @@
 #include "slide.h"
 
 #define CHANNELS(features) ((ulong)(features) / GROUP_OUTPUTS * GROUP_INPUTS)
-// In a patch, each of a group's channels has lines of its own, which start there. In place, those would pass the end.
+// In a patch, each of a group's channels has its own loads, which start at that channel. In place, the last of those
+// would pass the end of the input, so one load serves them all.
 #define LINE_CHANNELS (IN_PLACE ? GROUP_INPUTS : 1)
 #define LINES (LINE_COUNT / LINE_CHANNELS)
 

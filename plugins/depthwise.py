@@ -14,6 +14,7 @@ from .support.patch import Patch, can_be_patch, staging_constants
 from .support.slide import (
     LINE_ARGUMENTS,
     can_slide,
+    in_place_constants,
     is_readable_in_place,
     lines_packing,
     lines_table,
@@ -70,8 +71,7 @@ class Depthwise(ks.Kernel):
             "GROUP_OUTPUTS": params.group_outputs,
             "BLOCK_FEATURES": variant["block_features"],
             "PIXEL_PITCH": patch.pitches[-1],
-            "IN_PLACE": blocking.is_in_place,
-            "READS_HALVES": blocking.is_in_place and params.input.dtype is ks.DType.F16,
+            **in_place_constants(params, blocking.is_in_place),
         }
         arguments = params.arguments() | patch.arguments(blocking.feature_jobs) | LINE_ARGUMENTS
         arguments["zeros"] = ks.Pointer("zeros", "OPERAND")

@@ -9,6 +9,7 @@ import selector_core as ks
 from .support import built_in_source, even_part
 from .support.byte_words import (
     FILTERS,
+    box_counts,
     bytes_key,
     bytes_refusal,
     column_words,
@@ -44,27 +45,24 @@ class DepthwiseBytes(ks.Kernel):
         spilled = max(span * words + outputs - _REGISTERS, 0)
         stepping = ((rows - 1) * params.stride[0] + height) * (span * (0.5 + 0.75 * words) + 1.2 * spilled + 3)
         of_strip = stepping + rows * outputs * (0.5 * length * words + 3.5) + 50
-        jobs = math.prod(boxes := _boxes(params, variant))
+        jobs = math.prod(boxes := box_counts(params, *_box(variant)))
         vectors = ks.ceil_div(params.groups, device.vector_width(params.real_type)) / boxes[1]
         sharing = 1.3 if boxes[1] > 1 else 1  # cores that write parts of one pixel take its cache lines from each other
         return worker_seconds(device, params, jobs, sharing * vectors * of_strip + 100)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
-        width, boxes = device.vector_width(params.real_type), _boxes(params, variant)
-        constants = strip_constants(params, width, variant["outputs"]) | {"BYTE_WORDS": True}
+        features, rows, outputs = _box(variant)
+        width, boxes = device.vector_width(params.real_type), box_counts(params, features, rows, outputs)
+        constants = strip_constants(params, width, outputs) | {"BYTE_WORDS": True}
         arguments = params.arguments()
-        arguments |= {"filters": FILTERS, "box": _box(variant), "boxes": boxes}
+        arguments |= {"filters": FILTERS, "box": (features, 1, rows, outputs), "boxes": boxes}
         source, scratch = built_in_source("depthwise_bytes.cl"), {"padding_pixel": ("uchar", width)}
         launch = worker_plan(source, device, params, math.prod(boxes), constants, arguments, scratch)
         return filters_packing(params, device, width) + launch
 
 
-def _box(variant: ks.Variant) -> tuple[int, ...]:
-    return 1, variant["box_features"], 1, variant["box_rows"], variant["outputs"]
-
-
-def _boxes(params: ks.ConvParams, variant: ks.Variant) -> tuple[int, ...]:
-    return tuple(map(ks.ceil_div, (params.output.batch, params.groups, 1, *params.output.space), _box(variant)))
+def _box(variant: ks.Variant) -> tuple[int, int, int]:
+    return variant["box_features"], variant["box_rows"], variant["outputs"]
 
 
 @ks.hookimpl

@@ -9,6 +9,7 @@ import selector_core as ks
 from .support import even_part
 from .support.byte_words import (
     FILTERS,
+    box_counts,
     bytes_key,
     bytes_refusal,
     column_words,
@@ -43,11 +44,11 @@ class DepthwiseBytesGpu(ks.Kernel):
         words, span = column_words(params), strip_span(params, outputs)
         stepping = (rows * params.stride[0] + height) * span * (15 * words + 3)
         instructions = stepping + rows * outputs * (2 * length * words + 77) + 60
-        strips = math.prod(_strips(params, variant))
+        strips = math.prod(box_counts(params, _WIDTH, rows, outputs))
         return busy_seconds(device, instructions / _OVERLAP, _OVERLAP * strips, 1.2 * params.nbytes)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
-        strips = _strips(params, variant)
+        strips = box_counts(params, _WIDTH, variant["strip_rows"], variant["outputs"])
         constants = {
             **strip_constants(params, _WIDTH, variant["outputs"]),
             **stored_constants(params.input, _WIDTH),
@@ -62,11 +63,6 @@ class DepthwiseBytesGpu(ks.Kernel):
         arguments |= {"filters": FILTERS, "strip_rows": variant["strip_rows"]}
         launch = threads_launch("depthwise_bytes_gpu.cl", math.prod(strips), constants, arguments)
         return filters_packing(params, device, _WIDTH) + ks.Plan([launch])
-
-
-def _strips(params: ks.ConvParams, variant: ks.Variant) -> tuple[int, ...]:
-    sizes = 1, _WIDTH, 1, variant["strip_rows"], variant["outputs"]
-    return tuple(map(ks.ceil_div, (params.output.batch, params.groups, 1, *params.output.space), sizes))
 
 
 @ks.hookimpl

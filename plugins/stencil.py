@@ -10,7 +10,7 @@ import selector_core as ks
 from .support import even_part, in_3d, staged_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, worker_seconds
 from .support.planes import Planes
-from .support.slide import can_slide, is_readable_in_place
+from .support.slide import can_slide, in_place_constants, is_readable_in_place
 
 _LARGEST_STRIDE = 4
 _WIDEST_BOX = 1024
@@ -46,22 +46,18 @@ class Stencil(ks.Kernel):
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         planes = _planes(params, device, variant)
+        constants = in_place_constants(params, bool(variant["in_place"]))
+        constants["TILE_FEATURES"] = _tile_features(params, device, variant)
         if not variant["in_place"]:
-            return planes.plan(
-                "stencil.cl", {"IN_PLACE": False, "TILE_FEATURES": _tile_features(params, device, variant)}, {}, {}
-            )
-        constants: dict[str, ks.Constant] = {
-            "IN_PLACE": True,
-            "READS_HALVES": params.input.dtype is ks.DType.F16,
-            "LANE_INDEX": "ulong" if params.sum_type is ks.DType.F64 else "uint",
-        }
+            return planes.plan("stencil.cl", constants, {}, {})
+        constants["LANE_INDEX"] = "ulong" if params.sum_type is ks.DType.F64 else "uint"
         zeros = ks.Plan([], tables={"zeros": np.zeros(planes.row_pitch, params.sum_type.numpy)})
         return zeros + planes.plan("stencil.cl", constants, {"zeros": ks.Pointer("zeros", "OPERAND")}, {})
 
 
 def _tile_features(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> int:
-    """Two share their loads, if the registers hold both."""
-    has_room = 4 * variant["tile_rows"] * variant["tile_vectors"] <= device.vector_registers
+    """Two share their loads, if their sums take at most half the registers."""
+    has_room = 2 * variant["tile_rows"] * variant["tile_vectors"] <= device.vector_registers // 2
     return 2 if has_room and not (params.group_outputs % 2 or variant["in_place"] or params.is_integer) else 1
 
 

@@ -93,10 +93,6 @@ class Axes:
         """Whether the kernel's axes are just the tensor's own."""
         return self.sources == tuple(range(len(self.sources)))
 
-    def for_input(self, rank: int) -> Axes:
-        """A convolution's input may have the axes that its output lacks."""
-        return Axes(tuple(range(rank))) if None in self.sources and rank == len(self.sources) else self
-
     def pick(self, values: Sequence[Any], missing: Any) -> tuple[Any, ...]:
         return tuple(missing if axis is None else values[axis] for axis in self.sources)
 
@@ -214,13 +210,14 @@ class Convolution(Layer):
     scales: dict[str, Any] | None = None  # of integers: the arguments of a Quantization
     activations: tuple[ks.Activation, ...] = ()
     rectifies_input: bool = False
+    input_axes: Axes | None = None  # if they differ from the output's
 
     @property
     def feature_axis(self) -> int:
         return self.axes.sources[1] or 0
 
     def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
-        x = self.axes.for_input(self.inputs["input"].ndim).of(tensors["input"])
+        x = (self.input_axes or self.axes).of(tensors["input"])
         bare = ks.ConvParams.create(x, tensors["weights"], **self.geometry)
         residual = self.axes.of(tensors["residual"]) if "residual" in tensors else None
         quantized = None if self.scales is None else ks.Quantization(**self.scales).outline.quantized

@@ -1,7 +1,7 @@
 // Depthwise filters on bytes, four taps to an instruction. selector_plugins.support.byte_words plans them.
 //
-// A strip of OUTPUTS pixels goes down the image. For each column of its input, a lane's WORDS hold the last rows of that
-// lane's channel, an unsigned byte each, oldest first; so a step down is a shift. A kernel that multiplies them first
+// A strip of OUTPUTS pixels goes down the image. For each column of its input, a lane's WORDS hold the last rows of
+// that lane's channel, an unsigned byte each, oldest first; so a step down is a shift. The including kernel first
 // defines ADD_WORD_PRODUCTS.
 #include "byte_filter.h"
 #include "convolution.h"

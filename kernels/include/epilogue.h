@@ -59,7 +59,8 @@ INLINE Terms load_terms(const Args* args, Run run) {
 
 INLINE vint with_room_for_bias(Terms terms, vint sum) { return min(max(sum, terms.lowest_sum), terms.highest_sum); }
 
-// Optional, ahead of `finish` for `count` sums, `step` apart. Where no total can overflow, it spares them the test.
+// Adds an integer bias to `count` sums, `step` apart, and clamps them first only if a total could overflow. That is
+// quicker than in `finish`, which from then on expects it of every sum with these terms.
 INLINE void add_bias_ahead(const Args* args, Terms* terms, vaccum* sums, const int count, const int step) {
 #if HAS_BIAS && INTEGER_SUMS && !EXACT_OUTPUT && !BIAS_PER_OUTPUT
     if (!HAS_INTEGER_BIAS(args)) return;

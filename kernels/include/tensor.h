@@ -173,6 +173,7 @@ INLINE void write_bytes(Tensor t, Run run, vreal v, vint zero_point) {
     if (sizeof(real) > sizeof(float)) v = rint(v);
     const vint whole = JOIN(as_, VECTOR(int))(CONVERT(float, v) + shift) + (zero_point - as_int(shift));
     // A CPU saturates as it narrows, at no cost: AVX-512 only from unsigned to unsigned, or from signed to signed.
+    // `v` has been clamped from below, so for uint8 `whole` is not negative.
     if (WIDTH == 16 && !least) return store_uchar(t, run, CONVERT(uchar, min(CONVERT(uint, whole), 255u)));
     store_uchar(t, run, CONVERT(uchar, SIMT ? whole : clamp(whole, least, least + 255)));
 }

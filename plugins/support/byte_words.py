@@ -35,6 +35,12 @@ def strip_span(params: ks.ConvParams, outputs: int) -> int:
     return (outputs - 1) * params.stride[1] + params.window[1]
 
 
+def box_counts(params: ks.ConvParams, features: int, rows: int, outputs: int) -> tuple[int, ...]:
+    """How many boxes of this size the output has, along each of (b, f, z, y, x)."""
+    batch, groups, height, length = params.output.shape
+    return batch, ks.ceil_div(groups, features), 1, ks.ceil_div(height, rows), ks.ceil_div(length, outputs)
+
+
 def strip_constants(params: ks.ConvParams, width: int, outputs: int) -> dict[str, ks.Constant]:
     geometry = {"OUTPUTS": outputs, "STRIDE_X": params.stride[1], "DILATION_X": params.dilation[1]}
     return {**params.constants(width), **_filter_constants(params), **geometry}

@@ -29,6 +29,10 @@ def is_readable_in_place(params: ks.ConvParams) -> bool:
     return (ks.DType.F32 if dtype is ks.DType.F16 else dtype) is params.sum_type
 
 
+def in_place_constants(params: ks.ConvParams, is_in_place: bool) -> dict[str, ks.Constant]:
+    return {"IN_PLACE": is_in_place, "READS_HALVES": is_in_place and params.input.dtype is ks.DType.F16}
+
+
 def can_slide(outputs: int, taps: int, stride: int, dilation: int) -> bool:
     return (outputs - 1) * stride + (taps - 1) * dilation < _LONGEST_SPAN
 

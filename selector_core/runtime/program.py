@@ -56,20 +56,14 @@ class Program:
         positions = [0 if isinstance(each, str) else each[1] for each in bound]
         pack, values = struct.Struct(f"{len(bound)}q{len(self.values)}s").pack, self.values
 
-        ready: list[Any] = []
-
         def of_call(buffers: Mapping[str, Buffer]) -> list[Any]:
-            if ready:
-                return ready
             pointers, offsets = memories.copy(), positions.copy()
             for index, name in loose:
                 pointers[index], offsets[index] = buffers[name]
             last = as_struct(pack(*offsets, values))
             return [last] if shares_host_memory else [*pointers, last]
 
-        if not loose:
-            ready += of_call({})
-        return of_call
+        return of_call if loose else _Fixed(of_call({}), memories).of_call
 
     def missing_entry(self) -> BuildError:
         return BuildError(f"the program has no kernel function named {self.entry!r}")
@@ -79,6 +73,16 @@ class Program:
         error = BuildError(f"the device refused to launch {self.entry} with {sizes}")
         error.kernel = self.kernel
         return error
+
+
+class _Fixed(NamedTuple):
+    """Arguments that are the very same objects in each call, so that a runtime need not set them again."""
+
+    arguments: list[Any]
+    memories: list[Any]  # which keep the addresses valid
+
+    def of_call(self, buffers: Mapping[str, Buffer]) -> list[Any]:
+        return self.arguments
 
 
 def assemble(launch: Launch, device: DeviceInfo, shares_host_memory: bool) -> Program:

@@ -9,6 +9,7 @@ from ..layers import Convolution, Map, Unary, Value, find_users, needed_values
 from .epilogues import with_next_step
 from .formulas import merge_into_users
 from .prologues import with_prologue
+from .shuffles import absorb_shuffle
 
 
 def fuse(outputs: Collection[Value], has_prologues: bool) -> None:
@@ -23,6 +24,10 @@ def fuse(outputs: Collection[Value], has_prologues: bool) -> None:
         if isinstance(convolution := value.layer, Convolution) and (fused := with_next_step(convolution, value, users)):
             fused_layer, result = fused
             result.layer = fused_layer  # which this loop comes to later, and extends again
+    users = find_users(outputs)
+    for value in needed_values(outputs):
+        if isinstance(value.layer, Convolution):
+            absorb_shuffle(value, value.layer, users)
     users = find_users(outputs)
     for value in needed_values(outputs) if has_prologues else ():
         if isinstance(value.layer, Convolution):

@@ -1,4 +1,4 @@
-"""The operators of detectors in NumPy. onnx's reference loops in Python for some, and refuses empty tensors for others.
+"""Common operators in NumPy. onnx's reference is slow for some, and refuses empty tensors for others.
 
 Each is a function of the node's inputs and, by name, its attributes. It returns its output, or a tuple of them.
 """
@@ -17,10 +17,10 @@ from onnx.reference.op_run import OpRun
 from . import indexing, sampling, suppressing
 from .looping import Loop
 
-# The reference takes ten times as long over these as their small tensors need.
 _OPERATORS: dict[str, Callable[..., Any]] = {
-    **{"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "And": operator.and_, "Xor": operator.xor},
-    **{"Equal": operator.eq, "Greater": operator.gt, "GreaterOrEqual": operator.ge, "Less": operator.lt},
+    **{"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul},
+    **{"And": operator.and_, "Or": operator.or_, "Xor": operator.xor, "Equal": operator.eq},
+    **{"Less": operator.lt, "LessOrEqual": operator.le, "Greater": operator.gt, "GreaterOrEqual": operator.ge},
 }
 FUNCTIONS = _OPERATORS | indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
 _TAKEN_VALUES: dict[str, list[Any]] = {

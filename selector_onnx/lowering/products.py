@@ -16,7 +16,7 @@ from ..layers import Axes, Convolution, MatMul, Value
 from ..tracing import BYTES, FLOATS, Trace, Unsupported, number, require
 from .arithmetic import combine, total
 from .quantizing import dequantized
-from .sparing import separate_parts, without_idle_taps, without_shuffle
+from .sparing import separate_parts, without_idle_taps
 from .windows import halves, in_pairs, pad_before, window_padding
 
 _INT32 = np.dtype(np.int32)
@@ -35,9 +35,7 @@ def _convolution(
     x, w = given["input"], given["weights"]
     require(3 <= w.ndim <= 5 and x.size and w.size and x.dtype in (FLOATS if scales is None else BYTES))
     dtype, axes = dtype or x.dtype, axes or Axes(tuple(range(x.ndim)))
-    x_form, w_form = (
-        ks.TensorDesc.dense(ks.DType.U8, shape) for shape in (axes.for_input(x.ndim).pick(x.shape, 1), w.shape)
-    )
+    x_form, w_form = (ks.TensorDesc.dense(ks.DType.U8, shape) for shape in (axes.pick(x.shape, 1), w.shape))
     params = ks.ConvParams.create(x_form, w_form, **geometry)
     if "bias" in given and given["bias"].shape != (params.output.features,):
         raise ValueError(f"the bias has shape {given['bias'].shape}; expected {(params.output.features,)}")
@@ -98,9 +96,6 @@ def conv(trace: Trace, x: Value, w: Value, bias: Value | None = None, **attribut
             inputs = [{"input": part, "weights": its, "bias": None} for part, its in parts]
             inputs[-1]["bias"] = bias
             return total(trace, *(_convolution(trace, each, geometry) for each in inputs))
-        if is_pointwise(w, geometry) and (deep := without_shuffle(trace, x, w, geometry["groups"])):
-            given, axes = {"input": deep[0], "weights": deep[1], "bias": bias}, Axes((0, 1, None, 2, 3))
-            return _convolution(trace, given, {"groups": geometry["groups"]}, axes)
     return _convolution(trace, {"input": x, "weights": w, "bias": bias}, geometry)
 
 

@@ -1,4 +1,4 @@
-"""Rewriting a convolution with constant weights so that it has less to multiply or to move."""
+"""Rewriting a convolution with constant weights so that it has less to multiply."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..commuting import is_worth_enlarging_last
-from ..layers import Concat, Convolution, Value
+from ..layers import Concat, Value
 from ..tracing import Trace
 from .views import concat
 
@@ -47,33 +47,3 @@ def separate_parts(trace: Trace, x: Value, w: Value) -> list[tuple[Value, Value]
         rest, filters = zip(*others, strict=True)
         separate.append((concat(trace, *rest, axis=1) if rest[1:] else rest[0], Value.of(np.concatenate(filters, 1))))
     return separate
-
-
-def without_shuffle(trace: Trace, x: Value, w: Value, groups: int) -> tuple[Value, Value] | None:
-    """For a 1x1 convolution of depthwise-filtered, shuffled channels: an input and weights that need no shuffle.
-
-    The depthwise filter takes the channels as they were. Shuffling only interleaves their blocks, so those become an
-    axis of depth, which the new weights span.
-    """
-    depthwise, channels = x.layer, x.shape[1]
-    if not (isinstance(depthwise, Convolution) and x.ndim == 4 and depthwise.scales is None):
-        return None
-    source, blocks = _unshuffled(depthwise.inputs["input"])
-    terms = {name: each.constant for name, each in depthwise.inputs.items() if name != "input"}
-    is_depthwise = depthwise.geometry.get("groups") == channels == source.shape[1]
-    fits = blocks > 1 and channels == groups * w.shape[1] and not w.shape[1] % blocks
-    if not (is_depthwise and fits) or any(each is None for each in terms.values()):
-        return None
-    order = np.arange(channels).reshape(-1, blocks).T.ravel()
-    inputs = {"input": source} | {name: Value.of(each[order]) for name, each in terms.items()}
-    filtered = trace.add(replace(depthwise, inputs=inputs), x.shape, x.dtype)
-    filtered.is_image = True
-    deep = trace.transpose(trace.reshape(filtered, (x.shape[0], blocks, -1, *x.shape[2:])), (0, 2, 1, 3, 4))
-    return deep, Value.of(w.constant.reshape(len(w.constant), -1, blocks, 1, 1))
-
-
-def _unshuffled(x: Value) -> tuple[Value, int]:
-    """The image whose blocks of channels `x` interleaves, and their number; or else itself and 1."""
-    split, order = x.unshaped.untransposed
-    is_shuffle = order == (0, 2, 1, 3, 4) and (split.shape[0], *split.shape[3:]) == (x.shape[0], *x.shape[2:])
-    return (split.unshaped, split.shape[1]) if is_shuffle and split.unshaped.shape == x.shape else (x, 1)

@@ -156,11 +156,14 @@ def test_a_group_norm_as_pytorch_spells_it_leaves_the_image_as_it_lies(groups):
     assert "Reshape" not in layers
 
 
-@pytest.mark.parametrize(("blocks", "groups", "layers"), [(2, 2, 3), (4, 1, 3), (4, 4, 4)])
-def test_a_shuffle_ahead_of_a_depthwise_and_a_pointwise_convolution_takes_no_copy(blocks, groups, layers):
+@pytest.mark.parametrize(
+    ("blocks", "groups", "added", "layers"),
+    [(2, 2, "x", 3), (4, 1, "x", 3), (4, 4, "x", 4), (2, 2, "d", 4), (2, 2, "r", 4)],
+)
+def test_a_shuffle_ahead_of_a_depthwise_and_a_pointwise_convolution_takes_no_copy(blocks, groups, added, layers):
     body = f"""c = Conv(x, w, bias) g = Reshape(c, split) t = Transpose<perm=[0,2,1,3,4]>(g) r = Reshape(t, whole)
                d = Conv<group=8, pads=[1,1,1,1]>(r, thin, bias) e = Conv<group={groups}>(d, mix, bias)
-               s = Add(e, x) y = Relu(s)"""
+               s = Add(e, {added}) y = Relu(s)"""
     shapes = {"split": np.array([2, blocks, -1, 6, 6]), "whole": np.array([2, 8, 6, 6])}
     found = checked_layers(model_of(body, thin=normal(8, 1, 3, 3), mix=normal(8, 8 // groups, 1, 1), **shapes))
     assert (len(found), found[-1]) == (layers, "Conv+Add+Relu")
