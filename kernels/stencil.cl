@@ -55,7 +55,7 @@ WORKER stencil(PARAMETERS) {
         const long group = box.corner.f;
         if (!IN_PLACE) stage_planes(&args, box.corner, box.rows, box.pixels, OWN(&args, patch));
         box.corner.f *= args.group_outputs;
-        for (long f = 0; f < args.group_outputs; f += TILE_FEATURES, box.corner.f += TILE_FEATURES)
+        for (long f = 0; f < args.group_outputs; f += PLANE_FEATURES, box.corner.f += PLANE_FEATURES)
 #if IN_PLACE
             convolve_in_place(&args, group, box.corner, box.rows, box.pixels);
 #else

@@ -47,7 +47,7 @@ class Stencil(ks.Kernel):
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         planes = _planes(params, device, variant)
         constants = in_place_constants(params, bool(variant["in_place"]))
-        constants["TILE_FEATURES"] = _tile_features(params, device, variant)
+        constants["PLANE_FEATURES"] = _tile_features(params, device, variant)
         if not variant["in_place"]:
             return planes.plan("stencil.cl", constants, {}, {})
         constants["LANE_INDEX"] = "ulong" if params.sum_type is ks.DType.F64 else "uint"

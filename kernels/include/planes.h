@@ -73,24 +73,24 @@ INLINE void write_tile(const Args* args, Terms terms, Sums sums, Axes first, int
 #define FOR_EACH_TILE(start, size, whole) \
     for (int next = 0, start = 0; next < (whole); next += (size), start = max(min(next, (whole) - (size)), 0))
 
-// TILE_FEATURES features of a box, which share what they load.
+// PLANE_FEATURES features of a box, which share what they load.
 NO_INLINE void convolve_plane(const Args* given, global const operand* patch, Axes corner, int rows, int pixels) {
     RECEIVE_ARGS(given);
-    Terms terms[TILE_FEATURES];
-    UNROLL for (int f = 0; f < TILE_FEATURES; f++)
+    Terms terms[PLANE_FEATURES];
+    UNROLL for (int f = 0; f < PLANE_FEATURES; f++)
         terms[f] = load_terms(args, pixels_from((Axes){.f = corner.f + f}, 1, WIDTH));
     FOR_EACH_TILE(y, SLIDE_OUTPUTS, rows) FOR_EACH_TILE(x, TILE_PIXELS, pixels) {
-        Sums sums[TILE_FEATURES] = {{{0}}};
+        Sums sums[PLANE_FEATURES] = {{{0}}};
         UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++) {
             global const operand* line = patch + y * SLIDE_STRIDE * ROW_PITCH + x + args->line_offsets[i];
 #define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)
-            UNROLL for (int f = 0; f < TILE_FEATURES; f++) {
+            UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
                 global const operand* weights = args->lines + ((corner.f + f) * LINE_COUNT + i) * SLIDE_TAPS;
                 SLIDE(sums[f])
             }
 #undef SLIDE_INPUT
         }
-        UNROLL for (int f = 0; f < TILE_FEATURES; f++) {
+        UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
             const Axes first = {corner.b, corner.f + f, corner.z, corner.y + y, corner.x + x};
             write_tile(args, terms[f], sums[f], first, rows - y, pixels - x);
         }

@@ -81,7 +81,7 @@ class Planes:
             **slide_constants(params, *self._tile, taps, stride_y, dilation_y),
             "STRIDE_X": stride_x,
             "ROW_PITCH": self.row_pitch,
-            "TILE_FEATURES": 1,
+            "PLANE_FEATURES": 1,
             **constants,
         }
         geometry: dict[str, ks.Argument] = {"box": self._box, "boxes": self._boxes, "plane_pitch": self._plane_pitch}
