@@ -47,8 +47,9 @@ class Model:
     def __init__(self, graph: Graph, device: Any, fuses: bool) -> None:
         self._graph, self._fuses, self._waiting = graph, fuses, worth_waiting_for(graph)
         self._device = None if device is None else ks.device_for(None, device)
-        self._stages: dict[Stage, Hashable] = {}  # each with what it follows: the inputs' forms, or a stage
-        self._whole: dict[Hashable, ks.Pipeline] = {}  # a short cut for the inputs whose run is just one pipeline
+        # Both are replaced and never changed, so that a run reads them without the lock.
+        self._stages: dict[Stage, Hashable] = {}  # oldest first, each with the forms of the model's inputs
+        self._shortcuts: dict[Hashable, ks.Pipeline] = {}  # for the inputs whose run is just one pipeline
         self._lock = threading.Lock()
         for constant in graph.constants.values():
             frozen(constant)
@@ -72,23 +73,22 @@ class Model:
     @property
     def packed_bytes(self) -> int:
         """Of the weights in the kernels' own forms, for the shape of input that was planned last."""
-        stages, total = self._stages, 0
-        stage: Hashable = next(reversed(stages), None)
-        while isinstance(stage, Stage):
+        stage, total = next(reversed(self._stages), None), 0
+        while stage:
             total += sum(report.winner.packed_bytes for report in stage.pipeline.reports) if stage.pipeline else 0
-            stage = stages.get(stage)
+            stage = stage.before
         return total
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """New arrays for the outputs, by name, of the first input's type of array."""
         signature = ks.signature(inputs) if isinstance(inputs, dict) else None
-        if pipeline := self._whole.get(signature):
+        if pipeline := self._shortcuts.get(signature):
             made = pipeline(inputs)
             return {name: made[name] for name in self._graph.outputs}
         results, (stage, *later) = self._run(inputs, None)
         is_one_kind = signature and len({*map(type, inputs.values())}) == 1
         if is_one_kind and not later and (pipeline := stage.pipeline_for(results.keys())):
-            self._whole = dict([*list(self._whole.items())[1 - _KEPT_SHAPES :], (signature, pipeline)])
+            self._shortcuts = dict([*list(self._shortcuts.items())[1 - _KEPT_SHAPES :], (signature, pipeline)])
         return results
 
     def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
@@ -114,39 +114,46 @@ class Model:
         try:
             yield from ks.tune_pipelines(pipelines, budget)
         finally:
-            self._stages, self._whole = {}, {}
+            self._stages, self._shortcuts = {}, {}
 
     def _run(self, inputs: Mapping[str, Any], times: list[LayerTime] | None) -> tuple[dict[str, Any], list[Stage]]:
         given = values = checked_inputs(self._graph.inputs, inputs)
         like = next((inputs[name] for name in given if hasattr(inputs[name], "dtype")), None)
         like = None if isinstance(like, np.ndarray | np.generic | ks.Tensor) else like
         device = self._device or ks.device_for(like)
-        key = (
+        forms = (
             device,
             *[(type(each), getattr(each, "shape", None), getattr(each, "strides", None)) for each in given.values()],
         )
         stages = list[Stage]()
         while not stages or stages[-1].later_nodes:
-            before = stages[-1] if stages else key
-            known = (stage for stage, other in self._stages.items() if other == before and stage.holds_for(values))
-            stages.append(next(known, None) or self._plan(before, values, device))
+            before = stages[-1] if stages else None
+            stages.append(self._find(before, forms, values) or self._plan(before, forms, values, device))
             values = stages[-1].run(values, times)
         made = {name for stage in stages if stage.pipeline for name in stage.pipeline.outputs}
         results = {name: values[name] if name in values else stages[-1].constants[name] for name in self._graph.outputs}
         return {name: _handed_back(value, name in made, like) for name, value in results.items()}, stages
 
-    def _plan(self, before: Hashable, values: Mapping[str, Any], device: Any) -> Stage:
-        """A detector's later stages are kept for many counts of boxes, as those change with each image."""
+    def _find(self, before: Stage | None, forms: Hashable, values: Mapping[str, Any]) -> Stage | None:
+        for stage, its_forms in self._stages.items():
+            if stage.before is before and its_forms == forms and stage.holds_for(values):
+                return stage
+        return None
+
+    def _plan(self, before: Stage | None, forms: Hashable, values: Mapping[str, Any], device: Any) -> Stage:
         with self._lock:
-            previous = before if isinstance(before, Stage) else None
-            stage = Stage(self._graph, previous, values, self._waiting, device, self._fuses)
-            planned = [*self._stages.items(), (stage, before)]
-            kept = dict([item for item in planned if not isinstance(item[1], Stage)][-_KEPT_SHAPES:])
-            for later, earlier in [item for item in planned if isinstance(item[1], Stage)][-_KEPT_LATER_STAGES:]:
-                if earlier in kept:
-                    kept[later] = earlier
-            self._stages, self._whole = {each: its for each, its in planned if each in kept}, {}
+            stage = Stage(self._graph, before, values, self._waiting, device, self._fuses)
+            self._stages, self._shortcuts = _most_recent(self._stages | {stage: forms}), {}
         return stage
+
+
+def _most_recent(stages: dict[Stage, Hashable]) -> dict[Stage, Hashable]:
+    """A detector's later stages are kept for many counts of boxes, as those change with each image."""
+    kept = set([stage for stage in stages if not stage.before][-_KEPT_SHAPES:])
+    for stage in [stage for stage in stages if stage.before][-_KEPT_LATER_STAGES:]:
+        if stage.before in kept:
+            kept.add(stage)
+    return {stage: forms for stage, forms in stages.items() if stage in kept}
 
 
 def _handed_back(value: Any, is_new: bool, like: Any) -> Any:

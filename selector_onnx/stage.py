@@ -56,13 +56,14 @@ class Stage:
         device: Any,
         fuses: bool,
     ) -> None:
+        self.before = before
         self.constants: ChainMap[str, Any] = before.constants.new_child() if before else ChainMap({}, graph.constants)
         self.later_nodes: list[Node] = []
         self._host_nodes: list[Node] = []
         self._device, self._trace = device, Trace(given, fuses)
         self._values = {name: Value.of(array, name) for name, array in given.items()}
         self._seen: set[str] = set()
-        self._sort(before.later_nodes if before else graph.nodes, graph.readers(), waiting)
+        self._assign(before.later_nodes if before else graph.nodes, graph.readers(), waiting)
 
         self._kept = {*graph.outputs, *(name for node in self.later_nodes for name in node.reads)}
         made = {name for node in self._host_nodes for name in node.outputs}
@@ -111,7 +112,7 @@ class Stage:
         values |= {name: known[name] for name in self._host_outputs}
         return {name: value for name, value in values.items() if name in self._kept}
 
-    def _sort(self, nodes: Sequence[Node], readers: Mapping[str, Any], waiting: Collection[Node]) -> None:
+    def _assign(self, nodes: Sequence[Node], readers: Mapping[str, Any], waiting: Collection[Node]) -> None:
         """Each node is folded, lowered, left to the host, or left for later."""
         from_host, from_later = set[str](), set[str]()
         for node in nodes:
