@@ -99,6 +99,17 @@ def test_any_text_as_a_line(operation, text):
         assert ks.parse(str(params)) == params
 
 
+@pytest.mark.parametrize("formula", ["1if x", "a * 2inf", "1.or a", "1e-5in a", "0x1for a", r"a + '\d'", r'b"\777"'])
+def test_a_mistyped_formula_gives_only_its_error(formula, recwarn):
+    with pytest.raises(ValueError, match=r"the formula has .*; expected a number"):
+        ks.Formula.parse(formula)
+    assert not recwarn
+
+
+def test_a_formula_may_have_any_names_and_comments():
+    assert ks.Formula.parse("x1in = a * 1e3  # it's 1if\nx1in + 0o7") == ks.Formula.parse("a * 1000 + 7")
+
+
 JSON = st.recursive(
     st.none()
     | st.booleans()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,10 @@ _OF_TWO = {
 }
 _OPERATORS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "pow"}
 _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+_EXPECTED = "a number, an input from a to l, + - * / **, an activation, or min, max or prelu of two values"
+# A string, or a number that runs into a keyword, as in "1if". No formula has one, and Python's parser may warn of
+# them. They are refused before it sees them, as silencing a warning would affect every thread.
+_WARNED_OF = re.compile(r"""['"].*|\b\d[\w.]*(?:and|else|i[fns]|not|or)\w*""")
 
 Operand = str | float  # an input's name, "t" and an earlier term's rank, or a number
 
@@ -66,9 +71,11 @@ class Formula:
         """From an expression such as "relu(a * b + 1)", which may follow assignments: "s = a + b; s * sigmoid(s)"."""
         if len(text) > _LONGEST_TEXT:
             raise ValueError(f"the formula has {len(text)} characters; expected at most {_LONGEST_TEXT}")
+        code = "\n".join(line.partition("#")[0].strip() for line in text.lower().splitlines())
+        if mistake := _WARNED_OF.search(code):
+            raise ValueError(f"the formula has {mistake[0]!r}; expected {_EXPECTED}")
         try:
-            statements = ast.parse("\n".join(line.strip() for line in text.lower().splitlines())).body
-            return _Reader().formula(statements)
+            return _Reader().formula(ast.parse(code).body)
         except (SyntaxError, RecursionError, MemoryError, OverflowError) as error:
             raise ValueError(f"cannot read the formula {text!r}: {getattr(error, 'msg', error)}") from None
 
@@ -145,8 +152,7 @@ class _Reader:
             case ast.Call(func=ast.Name(id=name), args=[first, *rest], keywords=[]):
                 operand = self._operand(first)
                 return self._add(Activation.of(name, *map(self._operand, rest)), operand)
-        expected = "a number, an input from a to l, + - * / **, an activation, or min, max or prelu of two values"
-        raise ValueError(f"the formula has {ast.unparse(node)!r}; expected {expected}")
+        raise ValueError(f"the formula has {ast.unparse(node)!r}; expected {_EXPECTED}")
 
     def _add(self, function: str | Activation, *operands: Operand) -> str:
         if len(self._terms) == MOST_TERMS:
