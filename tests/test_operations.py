@@ -80,6 +80,11 @@ def test_a_formula_broadcasts_and_takes_numbers():
     assert_close(y, s / (1 + np.exp(-s)), 1e-3)
 
 
+def test_formulas_that_differ_in_the_sign_of_a_zero():
+    x = np.ones(1, np.float32)
+    assert [ks.elementwise(formula, x).item() for formula in ("a / 0", "a / -0")] == [INF, -INF]
+
+
 def test_six_axes_that_cannot_merge():
     x = integers(2, 3, 2, 3, 2, 9, dtype=np.int32)
     out = np.empty((2, 3, 2, 3, 2, 9), np.int32)

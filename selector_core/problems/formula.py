@@ -7,7 +7,7 @@ import functools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -63,7 +63,12 @@ class Term:
 class Formula:
     """Terms in the inputs a, b, c and so on. The last is the result."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[Term, ...] = field(compare=False)
+    _text: str = field(init=False, repr=False)  # compared instead, as 0.0 == -0.0 but a / 0.0 is not a / -0.0
+
+    def __post_init__(self) -> None:
+        assignments = [f"t{index}={term}" for index, term in enumerate(self.terms[:-1])]
+        object.__setattr__(self, "_text", ";".join([*assignments, str(self.terms[-1])]))
 
     @staticmethod
     @functools.lru_cache(maxsize=1024)
@@ -80,7 +85,7 @@ class Formula:
             raise ValueError(f"cannot read the formula {text!r}: {getattr(error, 'msg', error)}") from None
 
     def __str__(self) -> str:
-        return ";".join([*(f"t{rank}={term}" for rank, term in enumerate(self.terms[:-1])), str(self.terms[-1])])
+        return self._text
 
     @property
     def inputs(self) -> list[str]:
