@@ -37,10 +37,7 @@ class _Dpnp(ArrayKind):
         if not isinstance(device, dpctl_device.DpctlDevice) or not dpctl_device.builds_opencl_c(array.sycl_device):
             return False
         theirs, ours = array.sycl_queue, device.queue
-        return theirs is ours or (theirs.sycl_context, theirs.sycl_device) == (
-            ours.sycl_context,
-            ours.sycl_device,
-        )
+        return theirs is ours or (theirs.sycl_context, theirs.sycl_device) == (ours.sycl_context, ours.sycl_device)
 
     def signature(self, array: dpnp.ndarray) -> Hashable:
         inner = array.get_array()

@@ -30,6 +30,7 @@ Buffer = tuple[Any, int]
 Start = Callable[[Mapping[str, Buffer]], Any]
 # The buffers that are the same in each call. A call brings the others, by the name given here or else by their own.
 Known = Mapping[str, Buffer | str]
+# A compiled program. Binding it to the known buffers is done once, and leaves a call as little as possible to do.
 Launcher = Callable[[Known], Start]
 
 _MOST_LOG_LINES = 40

@@ -18,7 +18,8 @@ def completed(info: DeviceInfo, device: Any) -> DeviceInfo:
     if (capability := _capability(device)) < (8, 0):
         return info
     features = info.features | DeviceFeature.TENSOR_CORES
-    features |= DeviceFeature.WARP_GROUPS if capability == (9, 0) else features
+    if capability == (9, 0):
+        features |= DeviceFeature.WARP_GROUPS
     return replace(info, features=features, local_bytes=_LOCAL_KILOBYTES.get(capability, _LEAST_LOCAL_KILOBYTES) << 10)
 
 

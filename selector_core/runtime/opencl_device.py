@@ -28,8 +28,8 @@ class OpenclDevice(Device):
 
     def __init__(self, queue: cl.CommandQueue, shares_host_memory: bool) -> None:
         device = queue.device
-        root = _listed_devices().index(device) if device in _listed_devices() else "?"
-        super().__init__(f"cl:{root}", _describe(device), shares_host_memory)
+        index = _listed_devices().index(device) if device in _listed_devices() else "?"
+        super().__init__(f"cl:{index}", _describe(device), shares_host_memory)
         self.queue, self.context = queue, queue.context
         self.last_launch: cl.Event | None = None
         self._is_out_of_order = bool(queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)

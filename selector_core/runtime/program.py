@@ -129,10 +129,8 @@ class _Arguments:
             case Operand():
                 return _Field(f"Tensor {name};", *self._tensor(name, value))
             case Pointer():
-                c_type, initializer = (
-                    f"global {value.c_type}*",
-                    f"(global {value.c_type}*)({self._start(value.buffer)})",
-                )
+                c_type = f"global {value.c_type}*"
+                initializer = f"({c_type})({self._start(value.buffer)})"
             case tuple() if len(value) <= 5:
                 c_type, initializer = "Axes", _braces(["0"] * (5 - len(value)) + [self._long(item) for item in value])
             case int() | np.integer():
