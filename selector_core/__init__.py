@@ -13,11 +13,11 @@ from .ops.arithmetic import DEQUANTIZE, QUANTIZE, concat, dequantize, elementwis
 from .ops.arrays import array_like, describe, device_for, to_numpy
 from .ops.batch_norm import BatchNormResult, conv_bn_scale, fold_batch_norm
 from .ops.conv import Conv, ConvTranspose, conv, conv_transpose, local_conv
-from .ops.operands import signature
 from .ops.pipeline import Pipeline, tune_pipelines
 from .ops.quantization import Quantization
 from .ops.reorder import reorder
 from .ops.run import parse, run
+from .ops.short_cuts import signature
 from .ops.steps import Step
 from .ops.tensor import Tensor
 from .ops.unary import average_pool, lrn, max_pool, pad, resize, softmax

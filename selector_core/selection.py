@@ -53,7 +53,7 @@ class Selector:
     registry: Registry = field(default_factory=installed)
     # Given a problem and the default, finds the candidate that was measured to be the fastest.
     tuned: Callable[[Selector, Params, Candidate], Candidate | None] | None = None
-    failed: Mapping[str, Exception] = field(default_factory=dict)  # kernels that did not compile
+    failed: Mapping[str, Exception] = field(default_factory=dict)  # kernels that did not compile or launch
 
     def __post_init__(self) -> None:
         if self.device.has_cold_weights != self.options.cold_weights:
@@ -110,12 +110,7 @@ class Selector:
         helpers = []
         for index, step in enumerate(plan.steps):
             if isinstance(step, Delegate):
-                has_loose_parameters = any(
-                    step.buffers.get(name, name) not in params.parameters for name in step.params.parameters
-                )
-                packs = self.options.packs_every_call or has_loose_parameters
-                inner = replace(self, options=replace(self.options, force=(), packs_every_call=packs))
-                helper = inner.select(step.params).winner
+                helper = self._helper(step, params)
                 whole += helper.plan.nested(f"step{index}.", step.buffers)
                 helpers += [helper.name, *helper.helpers]
                 seconds += helper.seconds
@@ -130,6 +125,12 @@ class Selector:
         """The candidate for a variant, if the kernel may run the problem and lists that variant for it."""
         candidate = next(self.candidates(kernel, params, only=variant))
         return candidate if candidate.accepted else None
+
+    def _helper(self, step: Delegate, owner: Params) -> Candidate:
+        """The best kernel for a delegated step. It packs once only if all its parameters are its owner's."""
+        is_loose = any(step.buffers.get(name, name) not in owner.parameters for name in step.params.parameters)
+        options = replace(self.options, force=(), packs_every_call=self.options.packs_every_call or is_loose)
+        return replace(self, options=options).select(step.params).winner
 
     def _winner(self, params: Params, ranked: list[Candidate]) -> Candidate | None:
         accepted = {candidate.name: candidate for candidate in ranked if candidate.accepted}

@@ -114,9 +114,9 @@ class Conv:
         """Time this call's variants for about `budget` seconds, on buffers of their own, and store the winner."""
         return self._operator.tune(call_inputs(x, residual), out, budget, progress)
 
-    def _set_up(self, w: Any, bias: Any, options: ConvOptions, **form: Any) -> None:
+    def _set_up(self, w: Any, bias: Any, options: ConvOptions, **geometry: Any) -> None:
         selection, device, rest = _split_options(options, packs_every_call=False)
-        settings, arrays = read_arguments(w, bias, **rest, **form)
+        settings, arrays = read_arguments(w, bias, **rest, **geometry)
         copies = {name: to_numpy(array, name) for name, array in arrays.items()}
         copies = {name: np.array(array, array.dtype.newbyteorder("="), order="C") for name, array in copies.items()}
         self._operator = Operator(settings, selection, device, copies)
@@ -127,6 +127,33 @@ class ConvTranspose(Conv):
 
     def __init__(self, w: Any, bias: Any = None, *, output_padding: Sizes = 0, **options: Unpack[ConvOptions]) -> None:
         self._set_up(w, bias, options, transposed=True, output_padding=output_padding)
+
+
+def _run(x: Any, w: Any, bias: Any, residual: Any, out: Any, options: ConvOptions, **geometry: Any) -> Any:
+    operator, arrays = function_operator(w, bias, options, **geometry)
+    return operator(call_inputs(x, residual) | arrays, out)["output"]
+
+
+def function_operator(
+    w: Any,
+    bias: Any,
+    options: ConvOptions,
+    wrap: Callable[..., Settings] | None = None,
+    *extras: Hashable,
+    **geometry: Any,
+) -> tuple[Operator, dict[str, Any]]:
+    """The operator and the arrays for a function call.
+
+    `geometry` is what the function adds to the options, such as `transposed=True`. An operation that builds on the
+    convolution gets its own settings from `wrap(settings, *extras)`.
+    """
+    # Reading the arguments takes as long as a small convolution, so the commonest calls skip it the second time.
+    alias = (repr((options, geometry)), wrap, extras) if needs_no_reading(w, bias, options) else None
+    if operator := aliased_operator(alias):
+        return operator, {"weights": w} if bias is None else {"weights": w, "bias": bias}
+    selection, device, rest = _split_options(options, packs_every_call=True)
+    settings, arrays = read_arguments(w, bias, **rest, **geometry)
+    return shared_operator(wrap(settings, *extras) if wrap else settings, selection, device, alias), arrays
 
 
 def _split_options(options: ConvOptions, packs_every_call: bool) -> tuple[Options, Any, dict[str, Any]]:
@@ -143,21 +170,3 @@ def _split_options(options: ConvOptions, packs_every_call: bool) -> tuple[Option
 
 def call_inputs(x: Any, residual: Any) -> dict[str, Any]:
     return {"input": x} if residual is None else {"input": x, "residual": residual}
-
-
-def function_operator(
-    w: Any, bias: Any, options: ConvOptions, wrap: Callable[..., Settings] | None = None, *extras: Hashable, **form: Any
-) -> tuple[Operator, dict[str, Any]]:
-    """The operator and the arrays for a function call. `wrap(settings, *extras)` builds on the convolution."""
-    # Reading the arguments takes as long as a small convolution, so the commonest calls skip it the second time.
-    alias = (repr((options, form)), wrap, extras) if needs_no_reading(w, bias, options) else None
-    if operator := aliased_operator(alias):
-        return operator, {"weights": w} if bias is None else {"weights": w, "bias": bias}
-    selection, device, rest = _split_options(options, packs_every_call=True)
-    settings, arrays = read_arguments(w, bias, **rest, **form)
-    return shared_operator(wrap(settings, *extras) if wrap else settings, selection, device, alias), arrays
-
-
-def _run(x: Any, w: Any, bias: Any, residual: Any, out: Any, options: ConvOptions, **form: Any) -> Any:
-    operator, arrays = function_operator(w, bias, options, **form)
-    return operator(call_inputs(x, residual) | arrays, out)["output"]

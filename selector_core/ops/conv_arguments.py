@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import geometry
 from ..activations import Activation
+from ..geometry import whole_number
 from ..runtime.host_arrays import TORCH
 from ..tensors import DType, Layout
 from .conv_settings import ConvSettings
@@ -31,10 +31,10 @@ def read_arguments(
     layout: str | Layout | None = None,
     out_layout: str | Layout | None = None,
     out_dtype: Any = None,
-    **shape: Any,
+    **geometry: Any,
 ) -> tuple[ConvSettings, dict[str, Any]]:
     """The settings, and the arrays that go with them: weights, bias, slopes and scales."""
-    groups = geometry.whole_number(groups, "groups", 1)
+    groups = whole_number(groups, "groups", 1)
     if is_split := isinstance(w, list | tuple) and len(w) > 0 and all(getattr(part, "ndim", 0) > 2 for part in w):
         if groups not in (1, len(w)):
             raise ValueError(f"groups is {groups}; expected {len(w)}, as w is a list of that many arrays")
@@ -46,21 +46,18 @@ def read_arguments(
     if bias is not None:
         arrays["bias"] = _bias(bias)
 
-    is_transposed = shape.get("transposed", False)
+    is_transposed = geometry.get("transposed", False)
     features = 1 if weights.ndim < 3 else weights.shape[1] * groups if is_transposed else weights.shape[0]
     if bias is not None and weights.ndim > 2 and arrays["bias"].ndim == 1 and arrays["bias"].shape != (features,):
         raise ValueError(f"bias has shape {arrays['bias'].shape}; expected {(features,)}, or the result's shape")
-    activations, slopes = read_activation(activation, features)
+    activations, slopes = _read_activation(activation, features)
     if quantization is not None:
         if not isinstance(quantization, Quantization):
             raise TypeError(f"quantization is {quantization!r}; expected a Quantization")
         arrays |= quantization.tensors(features)
+    geometry = {name: _frozen(name, value) for name, value in geometry.items()}
     settings = ConvSettings(
-        geometry=(
-            ("groups", groups),
-            ("split", is_split),
-            *((name, _frozen(name, v)) for name, v in shape.items()),
-        ),
+        geometry=(("groups", groups), ("split", is_split), *geometry.items()),
         activations=activations,
         quantization=quantization.outline if quantization else None,
         layout=None if layout is None else Layout.of(layout),
@@ -80,12 +77,11 @@ def needs_no_reading(w: Any, bias: Any, options: Mapping[str, Any]) -> bool:
     return is_simple and _SIMPLE_TYPES.issuperset(map(type, options.values()))
 
 
-def read_activation(activation: Any, features: int) -> tuple[tuple[Activation, ...], dict[str, np.ndarray]]:
+def _read_activation(activation: Any, features: int) -> tuple[tuple[Activation, ...], dict[str, np.ndarray]]:
     """A name, a (name, *parameters) tuple or a list of those, as a chain and its PReLU slopes."""
+    steps = [] if activation is None else activation if isinstance(activation, list) else [activation]
     chain, slopes = [], {}
-    for index, step in enumerate(
-        [] if activation is None else activation if isinstance(activation, list) else [activation]
-    ):
+    for index, step in enumerate(steps):
         name, *values = step if isinstance(step, tuple) and step else (step,)
         if isinstance(name, str) and _is_prelu(name):
             given = to_numpy(values.pop(0) if values else 0.25, "the slopes of prelu")
@@ -135,4 +131,4 @@ def _frozen(name: str, value: Any) -> Any:
             raise TypeError(f"{name} is {value!r}; expected True or False")
         return bool(value)
     # Checked here, as 2.0 and True would find the prepared plans of 2 and 1.
-    return value if isinstance(value, str) else geometry.whole_number(value, name, -math.inf, math.inf)
+    return value if isinstance(value, str) else whole_number(value, name, -math.inf, math.inf)

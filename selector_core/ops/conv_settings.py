@@ -57,7 +57,24 @@ class ConvSettings:
         return self.quantization.quantized if self.quantization else None
 
     def _axes(self, forms: Mapping[str, Form]) -> tuple[Arrangement, int, tuple[int, ...]]:
-        return _axes(forms["input"], forms["weights"], local=("local", True) in self.geometry)
+        """How to read w, the rank of [batch, channels, *space], and those of its axes that x lacks."""
+        x, w, local = forms["input"], forms["weights"], ("local", True) in self.geometry
+        x_rank, w_rank = len(x.logical_shape), len(w.shape)
+        if w_rank in (1, 2) and not local:
+            if x_rank != w_rank:
+                raise ValueError(
+                    f"x has shape {x.logical_shape}; expected {w_rank} axes, like the plain filter w {w.shape}"
+                )
+            return Arrangement(tuple(range(2, 2 + w_rank)), 2 + w_rank), 2 + w_rank, (0, 1)
+        if w_rank not in ((4, 6, 8) if local else (3, 4, 5)):
+            axes = "[out, in, *output size, *kernel]" if local else "two channel axes and a kernel"
+            raise ValueError(f"w has shape {w.shape}; expected {axes} of 1 to 3 dimensions")
+        rank = 1 + w_rank // 2 if local else w_rank
+        if x_rank != rank and (x_rank != rank - 1 or x.desc):
+            expected = f"{rank} axes, or {rank - 1} without the batch"
+            reading = ", read as [out, in, *output size, *kernel]" * local
+            raise ValueError(f"x has shape {x.logical_shape}; expected {expected}, as w has shape {w.shape}{reading}")
+        return Arrangement.plain(w_rank), rank, (0,) * (rank - x_rank)
 
     def _output(
         self, bare: ConvParams, forms: Mapping[str, Form], axes: Arrangement
@@ -79,26 +96,6 @@ class ConvSettings:
             x = (self.layout and bare.input.relabelled(self.layout)) or bare.input
             output, is_tensor = x.packed(dtype, shape), forms["input"].desc is not None
         return output, {"output": tensor_form(output) if is_tensor else axes.form(output)}
-
-
-def _axes(x: Form, w: Form, local: bool) -> tuple[Arrangement, int, tuple[int, ...]]:
-    """How to read w, the rank of [batch, channels, *space], and those of its axes that x lacks."""
-    x_rank, w_rank = len(x.logical_shape), len(w.shape)
-    if w_rank in (1, 2) and not local:
-        if x_rank != w_rank:
-            raise ValueError(
-                f"x has shape {x.logical_shape}; expected {w_rank} axes, like the plain filter w {w.shape}"
-            )
-        return Arrangement(tuple(range(2, 2 + w_rank)), 2 + w_rank), 2 + w_rank, (0, 1)
-    if w_rank not in ((4, 6, 8) if local else (3, 4, 5)):
-        axes = "[out, in, *output size, *kernel]" if local else "two channel axes and a kernel"
-        raise ValueError(f"w has shape {w.shape}; expected {axes} of 1 to 3 dimensions")
-    rank = 1 + w_rank // 2 if local else w_rank
-    if x_rank != rank and (x_rank != rank - 1 or x.desc):
-        expected = f"{rank} axes, or {rank - 1} without the batch"
-        form = ", read as [out, in, *output size, *kernel]" * local
-        raise ValueError(f"x has shape {x.logical_shape}; expected {expected}, as w has shape {w.shape}{form}")
-    return Arrangement.plain(w_rank), rank, (0,) * (rank - x_rank)
 
 
 def _weights_type(w: Form, x: DType) -> DType:

@@ -18,10 +18,17 @@ from . import operands
 @dataclass(frozen=True, eq=False)
 class Kept:
     buffers: dict[str, Buffer]
-    sources: object = None  # which stay alive, so that no other array gets their addresses
+    sources: object = None  # the uploads and the packing behind them, which are shared only while they are held
 
 
-_shared = weakref.WeakValueDictionary[Hashable, Kept]()
+@dataclass(frozen=True, eq=False)
+class _Upload:
+    buffer: Buffer
+    array: np.ndarray  # which stays alive, so that no other array gets its address
+
+
+_uploads = weakref.WeakValueDictionary[Hashable, _Upload]()
+_packings = weakref.WeakValueDictionary[Hashable, Kept]()
 
 
 def keep(params: Params, executable: Executable, arrays: Mapping[str, np.ndarray]) -> Kept:
@@ -32,19 +39,19 @@ def keep(params: Params, executable: Executable, arrays: Mapping[str, np.ndarray
         params.check_values(arrays)
     device, tensors = executable.device, params.tensors
     uploads = {name: _uploaded(array, tensors[name].dtype, device) for name, array in arrays.items() if name in tensors}
-    buffers = {name: upload.buffers[""] for name, upload in uploads.items()}
+    buffers = {name: upload.buffer for name, upload in uploads.items()}
     if not executable.plan.packed:
         return Kept(buffers, uploads)
     # The small parameters beside the weights are often made anew, with the same values.
     read = [uploads[name] if name == "weights" else arrays[name].tobytes() for name in executable.packed_parameters]
     key = device, executable.packing_key, *read
-    packed = _shared.get(key) or _shared.setdefault(key, Kept(executable.pack(buffers)))
+    packed = _packings.get(key) or _packings.setdefault(key, Kept(executable.pack(buffers)))
     return Kept(buffers | packed.buffers, (uploads, packed))
 
 
-def _uploaded(array: np.ndarray, dtype: DType, device: Device) -> Kept:
+def _uploaded(array: np.ndarray, dtype: DType, device: Device) -> _Upload:
     key = device, array.ctypes.data, array.shape, array.strides, array.dtype, dtype
-    if not (upload := _shared.get(key)):
+    if not (upload := _uploads.get(key)):
         kind, placed, _ = operands.place(np.require(array, dtype.numpy, "C"), "weights", device)
-        upload = _shared[key] = Kept({"": kind.buffer(placed, device)}, array)
+        upload = _uploads[key] = _Upload(kind.buffer(placed, device), array)
     return upload

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,16 +53,6 @@ def to_numpy(value: Any, name: str) -> np.ndarray:
         return kind.to_numpy(array)
     except TypeError as error:
         raise TypeError(f"{_ARGUMENTS.get(name, name)} cannot be used: {error}") from None
-
-
-def signature(values: Mapping[str, Any]) -> Hashable:
-    """A quick key, equal for named arrays of the same kinds, devices and forms. None unless all are plain arrays."""
-    parts: tuple[Hashable, ...] = ()
-    for name, value in values.items():
-        if not (part := (kind := kind_of(value)) and kind.signature(value)):
-            return None
-        parts += name, part
-    return parts
 
 
 def home(value: Any) -> Device | None:

@@ -17,11 +17,13 @@ from ..tuning.tuner import TuningResult, tune
 from . import operands
 from .arrangement import Form
 from .kept import keep
-from .prepared_call import PreparedCall, Run, needed_no_converting, remember
+from .prepared_call import PreparedCall, Run
 from .preparing import prepare
+from .short_cuts import needed_no_converting, remember, signature
 
-_KEPT_SHAPES = 256
-_KEPT_PACKINGS = 8  # each can be several times the size of the weights
+_MOST_OPERATORS = 256
+_MOST_FORMS = 256
+_MOST_PACKINGS = 8  # each can be several times the size of the weights
 
 
 class Settings(Hashable, Protocol):
@@ -34,7 +36,7 @@ class Settings(Hashable, Protocol):
 class _Prepared(NamedTuple):
     report: Report
     call: PreparedCall
-    run: Run | None
+    run: Run | None  # None if no kernel accepts, or the outputs are empty
 
 
 class Operator:
@@ -52,9 +54,8 @@ class Operator:
     ) -> None:
         self._settings, self._options, self._parameters = settings, options, parameters or {}
         self._device = None if device is None else find_device(device)
-        self._prepared: dict[Hashable, _Prepared] = {}
-        # Those again whose arrays and results needed no converting, by a key that is quicker to make.
-        self._direct: dict[Hashable, _Prepared] = {}
+        self._prepared: dict[Hashable, _Prepared] = {}  # by the device, and the arrays' kinds and forms
+        self._short_cuts: dict[Hashable, _Prepared] = {}  # some of those again, by the arrays' signature
         self._packings: set[Hashable] = set()
         self._failed: dict[str, Exception] = {}
         self._lock = threading.Lock()
@@ -65,8 +66,8 @@ class Operator:
 
     def __call__(self, inputs: Mapping[str, Any], out: Any = None) -> dict[str, Any]:
         """The outputs by name. The first input sets their array type; `out` receives the one named "output"."""
-        signature = operands.signature(inputs) if out is None else None
-        if prepared := self._direct.get(signature):
+        key = signature(inputs) if out is None else None
+        if prepared := self._short_cuts.get(key):
             return prepared.call(inputs, prepared.run)
 
         placed, prepared = self._look_up(inputs, out)
@@ -76,8 +77,8 @@ class Operator:
         limited = () if self._parameters else params.limited_parameters  # a layer's are checked once, when kept
         if limited:
             params.check_values({name: operands.to_numpy(inputs[name], name) for name in limited})
-        if out is not None and (aliases := operands.overlapping(placed, "output")):
-            return self({**inputs, **{name: operands.copy(inputs[name]) for name in aliases}}, out)
+        if out is not None and (overlaps := operands.overlapping(placed, "output")):
+            return self({**inputs, **{name: operands.copy(inputs[name]) for name in overlaps}}, out)
         try:
             made = prepared.call({name: operand.array for name, operand in placed.items()}, prepared.run)
         except BuildError as error:  # the device refused a plugin's launch
@@ -89,8 +90,8 @@ class Operator:
         if out is not None:
             operands.write_back(placed["output"], out)
             return results | {"output": out}
-        if signature and not limited and needed_no_converting(inputs, placed, made, results):
-            remember(self._direct, signature, prepared)
+        if key and not limited and needed_no_converting(inputs, placed, made, results):
+            remember(self._short_cuts, key, prepared)
         return results
 
     def explain(self, inputs: Mapping[str, Any], out: Any = None) -> Report:
@@ -115,9 +116,9 @@ class Operator:
         if prepared is None:
             with self._lock:
                 prepared = self._prepare(placed, device)
-                if len(self._prepared) >= _KEPT_SHAPES:
+                if len(self._prepared) >= _MOST_FORMS:
                     del self._prepared[next(iter(self._prepared))]
-                    self._direct = {}
+                    self._short_cuts = {}
                 self._prepared[key] = prepared
         return placed, prepared
 
@@ -129,17 +130,16 @@ class Operator:
         kept = None
         if executable and self._parameters:
             kept = keep(params, executable, self._parameters)
-            if len(self._packings | {(device, executable.packing_key)}) > _KEPT_PACKINGS:
+            if len(self._packings | {(device, executable.packing_key)}) > _MOST_PACKINGS:
                 self._forget()
             self._packings.add((device, executable.packing_key))
         call = PreparedCall(params.tensors, device, placed, results, kept)
         return _Prepared(report, call, executable.run if executable else None)
 
     def _forget(self) -> None:
-        self._prepared, self._direct, self._packings = {}, {}, set()
+        self._prepared, self._short_cuts, self._packings = {}, {}, set()
 
 
-_KEPT_OPERATORS = 256
 _operators: dict[Hashable, Operator] = {}
 
 
@@ -149,14 +149,16 @@ def shared_operator(settings: Settings, options: Options, device: Hashable, alia
     A caller that can name the settings more cheaply than it can make them gives an `alias`, for `aliased_operator`.
     """
     operator = _operators.get((settings, options, device)) or Operator(settings, options, device)
-    if len(_operators) >= _KEPT_OPERATORS:
+    if len(_operators) >= _MOST_OPERATORS:
         forget_shared_operators()
-    _operators[settings, options, device] = _operators[alias] = operator
+    _operators[settings, options, device] = operator
+    if alias is not None:
+        _operators[alias] = operator
     return operator
 
 
 def aliased_operator(alias: Hashable) -> Operator | None:
-    return None if alias is None else _operators.get(alias)
+    return _operators.get(alias)
 
 
 def forget_shared_operators() -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,22 +16,6 @@ from .operands import Placed, hand_back
 from .tensor import Tensor
 
 Run = Callable[[Mapping[str, Buffer]], None]
-T = TypeVar("T")
-
-_MOST_SIGNATURES = 1024
-
-
-def needed_no_converting(
-    given: Mapping[str, Any], placed: Mapping[str, Placed], made: Mapping[str, Any], results: Mapping[str, Any]
-) -> bool:
-    """If so, arrays with the same signature can go straight to the prepared call."""
-    return all(placed[name].array is given[name] for name in placed) and all(results[n] is made[n] for n in made)
-
-
-def remember(short_cuts: dict[Hashable, T], signature: Hashable, call: T) -> None:
-    if len(short_cuts) >= _MOST_SIGNATURES:  # views at many offsets can share a form
-        short_cuts.clear()
-    short_cuts[signature] = call
 
 
 class PreparedCall:

@@ -12,6 +12,9 @@ from ..epilogue import Quantized
 from ..tensors import DType
 from .operands import to_numpy
 
+_OWNERS = ("input", "weight", "output", "residual", "sum")  # of zero points
+_PER_FEATURE = ("weight_scale", "weight_zero_point", "output_scale")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Quantization:
@@ -100,10 +103,6 @@ class Outline:
                 if lowest < limits.min or highest > limits.max:
                     value = lowest if lowest < limits.min else highest
                     raise ValueError(f"{owner}_zero_point is {value}; expected a value of {limits.dtype}")
-
-
-_OWNERS = ("input", "weight", "output", "residual", "sum")  # of zero points
-_PER_FEATURE = ("weight_scale", "weight_zero_point", "output_scale")
 
 
 def _checked(name: str, value: Any) -> np.ndarray:

@@ -35,10 +35,8 @@ def reorder(
         None if out_layout is None else Layout.of(out_layout, "out_layout"),
         None if out_dtype is None else DType.of(out_dtype, "out_dtype"),
     )
-    result: Tensor = shared_operator(settings, Options.of(kernel, packs_every_call=True), device)({"input": x}, out)[
-        "output"
-    ]
-    return result
+    operator = shared_operator(settings, Options.of(kernel, packs_every_call=True), device)
+    return operator({"input": x}, out)["output"]
 
 
 @dataclass(frozen=True)
