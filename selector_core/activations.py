@@ -143,6 +143,7 @@ class Activation:
 
         words = "|".join([_NUMBER, *(rf"\b{name}\b" for name in [*values, "slopes"])])
         text = re.sub(words, literal, FUNCTIONS[self.name].formula)
+        # These functions, and so also one_plus_exp, have versions of our own in exponential.h.
         return text.replace("exp(", "exponential(").replace("erfc(", "error_complement(")
 
     def numpy(self, v: np.ndarray, slopes: np.ndarray | None = None) -> np.ndarray:

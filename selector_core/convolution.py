@@ -21,6 +21,7 @@ from .tensors import DType, Pads, Shape, TensorDesc
 
 OPERAND_TYPES = tuple(dtype for dtype in DType if dtype is not DType.I32)
 _INT32_MAX = 2**31 - 1
+_FLAGS = ("flip", "transposed", "local", "split")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class ConvParams(Params):
         shape = (x.batch, w.shape[1] * groups if transposed else w.shape[0], *space)
         if max(*x.shape, *shape, *window) > geometry.LARGEST_SIZE:
             raise ValueError(f"x {x.shape} gives {shape}; expected no axis above {geometry.LARGEST_SIZE}")
-        output = x.packed(default_output_type(x.dtype, w.dtype, quantized=False), shape)
+        output = x.packed(_default_output_type(x.dtype, w.dtype, quantized=False), shape)
         mode = mode if any(map(any, pads)) else "zeros"
         flags = bool(flip), transposed, local, split and groups > 1
         return cls(x, w, output, stride, pads, dilation, extra, groups, mode, *flags)
@@ -104,11 +105,12 @@ class ConvParams(Params):
         return replace(self, epilogue=epilogue, output=output)
 
     def started(self, prologue: Prologue) -> Self:
+        """The same convolution with this prologue."""
         prologue.check(self.input)
         return replace(self, prologue=prologue)
 
     def usual_output(self, quantized: Quantized | None) -> TensorDesc:
-        dtype = default_output_type(self.input.dtype, self.weights.dtype, quantized is not None)
+        dtype = _default_output_type(self.input.dtype, self.weights.dtype, quantized is not None)
         return self.input.packed(dtype, self.output.shape)
 
     @property
@@ -176,9 +178,8 @@ class ConvParams(Params):
         weights, features = values["weights"].reshape(self.weights.shape).astype(np.int16), self.output.features
         if self.transposed:
             weights = weights.reshape(self.groups, -1, *weights.shape[1:]).swapaxes(1, 2)
-        filters = weights.reshape(
-            features, self.group_inputs, -1, self.taps
-        )  # the third axis is a local filter's place
+        # The third axis is a local filter's place.
+        filters = weights.reshape(features, self.group_inputs, -1, self.taps)
         zero_points = np.reshape(values.get("weight_zero_points", np.int16(0)), (-1, 1, 1, 1))
         is_centred = self.input.dtype is DType.I8 and "weight_zero_points" not in values
         largest = int(np.abs(filters - zero_points).sum((1, 3), np.int64).max()) * (128 if is_centred else 255)
@@ -208,15 +209,14 @@ class ConvParams(Params):
 
     def weights_constants(self, width: int = 1) -> dict[str, Constant]:
         """What weights.h needs. A packing launch takes only these, so that it serves every input."""
-        quantized = self.epilogue.quantized
+        is_plain = not (self.transposed or self.flip or self.local)
         return super().constants(width) | {
             "SUM": self.sum_type.c_name,
             "EXACT_OUTPUT": self.real_type is DType.I32,
             "INTEGER_SUMS": self.is_integer,
             "TRANSPOSED": self.transposed,
-            "FILTERS_ARE_CONTIGUOUS": not (self.transposed or self.flip or self.local)
-            and self.weights.is_contiguous_from(1),
-            "HAS_ZERO_POINTS": bool(quantized and quantized.zero_points),
+            "FILTERS_ARE_CONTIGUOUS": is_plain and self.weights.is_contiguous_from(1),
+            "HAS_ZERO_POINTS": self.epilogue.has_zero_points,
         }
 
     def weights_arguments(self) -> dict[str, Argument]:
@@ -296,10 +296,7 @@ class ConvParams(Params):
         return bare.finished(Epilogue.from_fields(fields, output, quantized), output)
 
 
-_FLAGS = ("flip", "transposed", "local", "split")
-
-
-def default_output_type(x: DType, w: DType, quantized: bool) -> DType:
+def _default_output_type(x: DType, w: DType, quantized: bool) -> DType:
     if x.is_float:
         return x
     return DType.F32 if w.is_float else x if quantized else DType.I32

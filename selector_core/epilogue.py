@@ -70,7 +70,7 @@ class Epilogue:
             activation=self.activations,
             quantization=self.quantized,
             calibration=self.quantized and self.quantized.calibration,
-            zero_points=self.quantized and self.quantized.zero_points,
+            zero_points=self.has_zero_points,
             rounded_sum=self.rounds_sum,
         )
 
@@ -82,6 +82,10 @@ class Epilogue:
     @property
     def scales_residual(self) -> bool:
         return bool(self.quantized and self.residual and not self.residual.dtype.is_float)
+
+    @property
+    def has_zero_points(self) -> bool:
+        return bool(self.quantized and self.quantized.zero_points)
 
     @property
     def rounds_sum(self) -> bool:
@@ -98,7 +102,7 @@ class Epilogue:
             tensors["residual_scale"] = TensorDesc.dense(DType.F32, [])
         if self.rounds_sum:
             tensors |= {name: TensorDesc.dense(DType.F32, []) for name in ("sum_factor", "sum_scale")}
-        if self.quantized.zero_points:
+        if self.has_zero_points:
             tensors["weight_zero_points"] = TensorDesc.dense(DType.I32, [features])
             owners = ["input", "output", *["residual"] * self.scales_residual, *["sum"] * self.rounds_sum]
             tensors |= {f"{owner}_zero_point": TensorDesc.dense(DType.I32, []) for owner in owners}
@@ -114,7 +118,7 @@ class Epilogue:
             "SCALES_RESIDUAL": self.scales_residual,
             "ROUNDS_SUM": self.rounds_sum,
             "QUANTIZED": self.quantized is not None,
-            "HAS_ZERO_POINTS": bool(self.quantized and self.quantized.zero_points),
+            "HAS_ZERO_POINTS": self.has_zero_points,
             "ROUNDS_AWAY": bool(self.quantized and self.quantized.rounding == "half_away"),
             "ACTIVATE": " ".join(steps),
         }
@@ -134,7 +138,7 @@ class Epilogue:
         return cls(
             fields.optional_tensor("bias", bias),
             fields.optional_tensor("residual", residual),
-            fields.take("act", read_activations, ()),
+            fields.take("act", _read_activations, ()),
             quantized,
         )
 
@@ -145,6 +149,6 @@ class Epilogue:
         return bias, output.packed()
 
 
-def read_activations(text: str) -> tuple[Activation, ...]:
+def _read_activations(text: str) -> tuple[Activation, ...]:
     steps = [step.split(":") for step in text.split("+")]
     return tuple(Activation.of(name, *map(float, values)) for name, *values in steps)

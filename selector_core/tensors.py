@@ -280,6 +280,11 @@ class TensorDesc:
         return range(self.offset + around_first.start, self.offset + around_first.stop)
 
     @property
+    def buffer_bytes(self) -> int:
+        """The size of the smallest buffer that holds it, with its offset and gaps."""
+        return self.span.stop * self.dtype.size
+
+    @property
     def overlaps_itself(self) -> bool:
         """Whether two elements may share a position, which an output cannot allow."""
         block = self.layout.feature_block

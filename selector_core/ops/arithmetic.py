@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..problems.elementwise import ConcatParams, ElementwiseParams
+from ..problems.elementwise import ConcatParams, ElementwiseParams, widest_float
 from ..problems.formula import INPUT_NAMES, Formula
 from ..problems.matmul import MatMulParams
 from ..tensors import DType, Shape, TensorDesc
@@ -34,8 +34,7 @@ def elementwise(formula: str, *arrays: Any, out_dtype: Any = None, **options: Un
         raise ValueError(f"the formula uses {parsed.inputs}, but there are {len(arrays)} arrays")
     # As in NumPy, Python's numbers do not widen the result.
     types = [as_array(each, "an array")[1].dtype for each in arrays if type(each) not in (int, float)]
-    floats = [dtype for dtype in map(DType.of, types) if dtype.is_float]
-    widest = max(floats, key=lambda dtype: dtype.size, default=DType.F32)
+    widest = widest_float(map(DType.of, types))
     number_type = np.float64 if widest is DType.F64 else np.float32
     operands = [np.asarray(each, number_type) if type(each) in (int, float) else each for each in arrays]
     dtype = DType.of(out_dtype, "out_dtype") if out_dtype is not None else widest

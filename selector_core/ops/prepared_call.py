@@ -41,7 +41,7 @@ class PreparedCall:
                 self._given.append((name, kind, lead, cast))
         self._new = []
         for name, form in results.items():
-            nbytes = tensors[name].span.stop * tensors[name].dtype.size
+            nbytes = tensors[name].buffer_bytes
             has_gaps = form.desc is not None and nbytes > form.desc.nbytes
             self._new.append((name, nbytes, form.shape, form.strides, form.dtype, has_gaps))
 

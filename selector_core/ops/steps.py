@@ -70,7 +70,7 @@ def inner_lifetimes(
                 raise ValueError(f"the {name} of step {index} is {tensor.dtype}, but {buffer!r} is {end.dtype}")
             if not end:
                 first, _, largest = lifetimes.get(buffer, (index, index, 0))
-                lifetimes[buffer] = Lifetime(first, index, max(largest, tensor.span.stop * tensor.dtype.size))
+                lifetimes[buffer] = Lifetime(first, index, max(largest, tensor.buffer_bytes))
         for name, tensor in step.params.outputs.items():
             written[step.buffers[name]] += tensor.nbytes
     for name, tensor in outputs.items():

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from .. import geometry
+from ..convolution import OPERAND_TYPES
 from ..geometry import Padding, Sizes
 from ..params import UnaryParams, check_rank, spatial_axes
 from ..problems.normalizing import LrnParams, SoftmaxParams
@@ -18,8 +19,6 @@ from ..problems.resize import ResizeParams, Sampling
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .calling import CallOptions, any_axis, call, frozen, one_axis
-
-_TYPES = [dtype for dtype in DType if dtype is not DType.I32]
 
 
 class ImageOptions(CallOptions, total=False):
@@ -128,7 +127,7 @@ class _Settings:
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[UnaryParams, dict[str, Form]]:
         axes = self._arrangement(forms["input"])
-        DType.of(forms["input"].dtype, "x", _TYPES)
+        DType.of(forms["input"].dtype, "x", OPERAND_TYPES)
         x = axes.describe(forms["input"], "x")
         x = (self.layout and x.relabelled(self.layout)) or x
         params = self.create(x, **{name: value for name, value, _ in self.arguments})

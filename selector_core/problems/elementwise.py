@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -52,8 +52,7 @@ class ElementwiseParams(_OfMany):
             or any(len({*sizes} - {1}) > 1 for sizes in zip(*shapes, strict=True))
         ):
             raise ValueError(f"the arrays have shapes {shapes}; expected them to broadcast together")
-        floats = [tensor.dtype for tensor in operands if tensor.dtype.is_float]
-        dtype = max(floats, key=lambda each: each.size, default=DType.F32)
+        dtype = widest_float(tensor.dtype for tensor in operands)
         return max(operands, key=lambda tensor: tensor.size).packed(dtype, np.broadcast_shapes(*shapes))
 
     @property
@@ -120,6 +119,11 @@ class ConcatParams(_OfMany):
         operands, axis = fields.tensors("x"), fields.take("axis", read_size, 1)
         usual = cls.usual_output(operands, axis)
         return cls(operands, fields.optional_tensor("out", usual) or usual, axis)
+
+
+def widest_float(types: Iterable[DType]) -> DType:
+    """Or float32, if all are integers."""
+    return max((dtype for dtype in types if dtype.is_float), key=lambda dtype: dtype.size, default=DType.F32)
 
 
 def _resized(shape: Shape, axis: int, size: int) -> Shape:

@@ -18,6 +18,7 @@ from . import byte_products, program_cache, sycl_binaries
 from .compiler import compile_text
 from .interface import Buffer, BuildError, Device, Known, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
+from .workspace import ALIGNMENT
 
 
 class DpctlDevice(Device):
@@ -30,7 +31,7 @@ class DpctlDevice(Device):
         self._launch_queue = dpctl.SyclQueue(queue.sycl_context, device, property="in_order")
 
     def allocate_own(self, nbytes: int) -> Buffer:
-        return dpctl.memory.MemoryUSMDevice(nbytes, alignment=128, queue=self.queue), 0
+        return dpctl.memory.MemoryUSMDevice(nbytes, alignment=ALIGNMENT, queue=self.queue), 0
 
     def write_own(self, buffer: Buffer, data: np.ndarray) -> None:
         _slice(buffer, data.size).copy_from_host(np.require(data, requirements="W"))

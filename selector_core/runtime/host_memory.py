@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-_ALIGNMENT = 128
+from .workspace import ALIGNMENT
 
 
 def address_of(array: Any) -> int:
@@ -17,9 +17,9 @@ def address_of(array: Any) -> int:
 
 def allocate_host(nbytes: int) -> tuple[np.ndarray, int, int]:
     """A block of bytes, the first aligned address in it, and that address's index."""
-    block = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    block = np.empty(nbytes + ALIGNMENT, np.uint8)
     address = address_of(block)
-    skipped = -address % _ALIGNMENT
+    skipped = -address % ALIGNMENT
     return block, address + skipped, skipped
 
 

@@ -130,7 +130,7 @@ class Device(ABC):
 
     def check_fits(self, params: Params) -> None:
         for name, tensor in params.tensors.items():
-            if (nbytes := tensor.span.stop * tensor.dtype.size) > self.info.max_allocation_bytes:
+            if (nbytes := tensor.buffer_bytes) > self.info.max_allocation_bytes:
                 limit = f"{self.info.name} allows {self.info.max_allocation_bytes}"
                 raise ValueError(f"the {name} of shape {tensor.shape} takes {nbytes} bytes; {limit}")
 

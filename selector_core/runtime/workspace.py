@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-ALIGNMENT = 128  # also the size of the job counter, with which every block starts
+ALIGNMENT = 128  # of blocks and their parts; also the room for the job counter, with which a workspace starts
 LARGEST_SHARED_BYTES = 256 << 20
 
 

@@ -1,4 +1,4 @@
-"""The library's own operations, registered as any plugin's would be."""
+"""Convolution, its fused batch norm and reorder, registered as any plugin's operations would be."""
 
 from __future__ import annotations
 
@@ -74,10 +74,7 @@ class ConvBatchNorm(Operation):
         sums, bounds = conv_reference.sums_and_bounds(conv, data)
         axes = (0, *range(2, sums.ndim))
         error = conv_reference.tolerance(conv, bounds).max(axes, keepdims=True)
-        mean, inverse = (
-            sums.mean(axes, keepdims=True),
-            1 / np.sqrt(sums.var(axes, keepdims=True) + params.epsilon),
-        )
+        mean, inverse = sums.mean(axes, keepdims=True), 1 / np.sqrt(sums.var(axes, keepdims=True) + params.epsilon)
         normalized = (sums - mean) * inverse
         relative = error * inverse + rounding
         margin = 2 * relative * (1 + np.abs(normalized))

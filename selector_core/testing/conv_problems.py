@@ -88,8 +88,9 @@ def _draw_geometry(draws: Draws) -> ConvParams:
         "dilation": dilation,
         "groups": groups,
         "transposed": transposed,
+        "flip": draws.uses(Feature.FLIP),
+        "split": draws.uses(Feature.SPLIT),
     }
-    geometry |= {"flip": draws.uses(Feature.FLIP), "split": draws.uses(Feature.SPLIT)}
     if draws.uses(Feature.PADDING, 1):
         uneven = [(draws.size(f"before {axis}", 5) - 1, draws.size(f"after {axis}", 5) - 1) for axis in axes]
         geometry["padding"] = draws.choice("padding", [0, "same", "same", uneven, "full"])
@@ -129,8 +130,5 @@ def _draw_groups(draws: Draws) -> tuple[int, int, int]:
         groups, most = (1, 200) if form == "one" else (1 + draws.size("groups", 3), 33)
         return groups, draws.size("inputs", most), draws.size("outputs", most)
     inputs, outputs = draws.choice("group", [(1, 1), (1, 1), (1, 1), (1, 2), (2, 2), (4, 4), (2, 8), (3, 1)])
-    return (
-        1 + draws.size("groups", 13) if form == "few narrow" else 15 + draws.size("groups", 65),
-        inputs,
-        outputs,
-    )
+    groups = 1 + draws.size("groups", 13) if form == "few narrow" else 15 + draws.size("groups", 65)
+    return groups, inputs, outputs

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..convolution import ConvParams
 from ..tensors import DType
-from .expected import Expected, epsilon_ratio, stored_as
+from .expected import Expected, epsilon_ratio, error_share, stored_as
 from .operation import Arrays
 
 NUMPY_MODES = {"zeros": "constant", "replicate": "edge", "circular": "wrap"}
@@ -32,7 +32,7 @@ def expected_output(params: ConvParams, data: Arrays, is_normal: bool) -> Expect
 
 
 def tolerance(params: ConvParams, bound: np.ndarray) -> np.ndarray:
-    share = max(1e-4, params.group_inputs * params.taps * 2.0**-24) * epsilon_ratio(params.real_type)
+    share = error_share(params.group_inputs * params.taps, params.real_type)
     return np.where(bound > 0, share * bound + np.finfo(params.real_type.numpy).smallest_normal, 0)
 
 
@@ -50,10 +50,8 @@ def per_output(values: np.ndarray, params: ConvParams) -> np.ndarray:
 
 def sums_and_bounds(params: ConvParams, data: Arrays) -> tuple[np.ndarray, np.ndarray]:
     """In float64, which holds integer sums exactly. A bound is sum(|w|) times the largest |x| of the window."""
-    x, w = (
-        _after_prologue(params, data).astype(np.float64) - data.get("input_zero_point", 0),
-        data["weights"].astype(np.float64),
-    )
+    x = _after_prologue(params, data).astype(np.float64) - data.get("input_zero_point", 0)
+    w = data["weights"].astype(np.float64)
     groups, axes, batch = params.groups, len(params.stride), params.input.batch
     if params.transposed:
         w = w.reshape(groups, params.group_inputs, *w.shape[1:]).swapaxes(1, 2)
@@ -68,10 +66,7 @@ def sums_and_bounds(params: ConvParams, data: Arrays) -> tuple[np.ndarray, np.nd
     largest = np.zeros((batch, groups, 1, sums.shape[-1]))
     with np.errstate(all="ignore"):
         for tap, pixels in _taps(params):
-            window, weights = (
-                padded[:, :, *pixels].reshape(batch, groups, params.group_inputs, -1),
-                w[..., *tap],
-            )
+            window, weights = padded[:, :, *pixels].reshape(batch, groups, params.group_inputs, -1), w[..., *tap]
             sums += np.einsum("goip,bgip->bgop", weights, window) if params.local else weights[..., 0] @ window
             largest = np.maximum(largest, np.abs(window).max(axis=2, keepdims=True))
         bounds = largest * np.abs(w).sum(axis=(2, *range(-axes, 0)))
@@ -95,18 +90,9 @@ def _padded(params: ConvParams, x: np.ndarray) -> np.ndarray:
 
 
 def _spread(params: ConvParams, x: np.ndarray) -> np.ndarray:
-    axes = list(
-        zip(
-            params.input.space,
-            params.stride,
-            params.window,
-            params.padding,
-            params.output_padding,
-            strict=True,
-        )
-    )
-    spread = np.zeros((*x.shape[:2], *((n - 1) * step + 2 * reach - 1 + extra for n, step, reach, _, extra in axes)))
-    spread[:, :, *(slice(reach - 1, (n - 1) * step + reach, step) for n, step, reach, _, _ in axes)] = x
+    axes = list(zip(params.input.space, params.stride, params.window, params.output_padding, strict=True))
+    spread = np.zeros((*x.shape[:2], *((n - 1) * step + 2 * reach - 1 + extra for n, step, reach, extra in axes)))
+    spread[:, :, *(slice(reach - 1, (n - 1) * step + reach, step) for n, step, reach, _ in axes)] = x
     return spread[:, :, *(slice(before, None) for before, _ in params.padding)]
 
 

@@ -18,6 +18,11 @@ def epsilon_ratio(real: DType) -> float:
     return 2.0**-29 if real is DType.F64 else 1.0
 
 
+def error_share(terms: int, real: DType) -> float:
+    """The part of its bound by which the contract lets a sum of products be off."""
+    return max(1e-4, terms * 2.0**-24) * epsilon_ratio(real)
+
+
 def stored_as(values: np.ndarray, dtype: DType) -> np.ndarray:
     """Rounded to even and saturated, as a kernel's store does. As an integer, NaN is 0."""
     with np.errstate(over="ignore"):

@@ -10,7 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..runtime import Buffer, Device
+from ..runtime.host_memory import address_of
 from ..tensors import TensorDesc, round_up
+
+# Fillers. As floats of any width, bytes of the first are NaN and bytes of the second are huge.
+NAN_BYTE, HUGE_BYTE = 0xFF, 0x7A
 
 _MARGIN = 4 * mmap.PAGESIZE
 _FENCE = 256 * mmap.PAGESIZE
@@ -47,7 +51,7 @@ class FencedBuffer:
 
 def filled_bytes(tensor: TensorDesc, filler: int, values: np.ndarray | None = None) -> np.ndarray:
     """The buffer of a tensor, with `filler` in each byte that none of the `values` occupies."""
-    content = np.full(tensor.span.stop * tensor.dtype.size, filler, np.uint8)
+    content = np.full(tensor.buffer_bytes, filler, np.uint8)
     if values is not None:
         elements = content.view(tensor.dtype.numpy)
         if (alignment := tensor.layout.feature_alignment) > 1:
@@ -63,7 +67,7 @@ def values_in(content: np.ndarray, tensor: TensorDesc) -> np.ndarray:
 
 def _protected_block(nbytes: int) -> Buffer:
     pages = mmap.mmap(-1, nbytes + 2 * _FENCE)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+    address = address_of(pages)
     for fence in address, address + _FENCE + nbytes:
         ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(_FENCE), 0)
     return pages, address + _FENCE

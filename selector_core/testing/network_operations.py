@@ -25,7 +25,7 @@ from ..tensors import DType, Shape, TensorDesc
 from .conv_problems import draw_shape
 from .conv_reference import NUMPY_MODES
 from .draws import Draws
-from .expected import Expected, epsilon_ratio
+from .expected import Expected, epsilon_ratio, error_share
 from .operation import Arrays, Operation
 
 _MOST_ELEMENTS = 200_000
@@ -258,7 +258,7 @@ class MatMul(_WithSpecialValues):
         bound = np.maximum(
             a.sum(2, keepdims=True) * b.max(1, keepdims=True), a.max(2, keepdims=True) * b.sum(1, keepdims=True)
         )
-        share = max(1e-4, a.shape[2] * 2.0**-24) * epsilon_ratio(params.real_type)
+        share = error_share(a.shape[2], params.real_type)
         return Expected.within(np.einsum("...mk,...kn->...mn", *inputs), share * bound)
 
 

@@ -10,13 +10,11 @@ from ..params import Params
 from ..plan import JOB_COUNTER, Plan
 from ..runtime import Device
 from ..runtime.executable import Executable
+from ..runtime.workspace import ALIGNMENT
 from ..tensors import round_up
 from .expected import Expected
-from .fenced_memory import FencedBuffer, filled_bytes, values_in
+from .fenced_memory import HUGE_BYTE, NAN_BYTE, FencedBuffer, filled_bytes, values_in
 from .operation import Arrays
-
-# As floats of any width, bytes of the first are NaN and bytes of the second are huge.
-_NAN, _HUGE = 0xFF, 0x7A
 
 
 class Fault(Exception):
@@ -30,16 +28,16 @@ class Trial:
 
     def judge(self, data: Arrays, expected: Mapping[str, Expected]) -> None:
         """Raise the first `Fault` that shows without crashing the process."""
-        first = self._run(data, around_inputs=_NAN, in_scratch=_NAN, in_outputs=_NAN)
-        again = self._run(data, around_inputs=_NAN, in_scratch=_HUGE, in_outputs=_HUGE)
+        first = self._run(data, around_inputs=NAN_BYTE, in_scratch=NAN_BYTE, in_outputs=NAN_BYTE)
+        again = self._run(data, around_inputs=NAN_BYTE, in_scratch=HUGE_BYTE, in_outputs=HUGE_BYTE)
         for name, values in first.items():
-            unwritten = _is_filler(values, _NAN) & _is_filler(again[name], _HUGE)
+            unwritten = _is_filler(values, NAN_BYTE) & _is_filler(again[name], HUGE_BYTE)
             if unwritten.any():
                 raise Fault(
                     f"leaves {unwritten.sum()} of {values.size} elements of {name} unwritten, first {_first(unwritten)}"
                 )
         _compare(first, again, "differs from run to run, or depends on what its output or scratch held")
-        moved = self._run(data, around_inputs=_HUGE, in_scratch=_NAN, in_outputs=_NAN)
+        moved = self._run(data, around_inputs=HUGE_BYTE, in_scratch=NAN_BYTE, in_outputs=NAN_BYTE)
         _compare(first, moved, "reads outside its inputs: the result depends on what lies around them")
         for name, values in first.items():
             if mismatch := expected[name].mismatch(values):
@@ -48,7 +46,7 @@ class Trial:
     def run_fenced(self, data: Arrays) -> None:
         """Run with each buffer against protected memory, so that any access past its end is a crash."""
         for fence in "after", "before":
-            self._run(data, _NAN, _NAN, _NAN, fence)
+            self._run(data, NAN_BYTE, NAN_BYTE, NAN_BYTE, fence)
 
     def _run(
         self, data: Arrays, around_inputs: int, in_scratch: int, in_outputs: int, fence: str | None = None
@@ -64,7 +62,7 @@ class Trial:
         }
         sizes = {**plan.scratch, **plan.packed}
         own = {
-            name: FencedBuffer(device, np.full(round_up(nbytes, 128), in_scratch, np.uint8), in_scratch, fence)
+            name: FencedBuffer(device, np.full(round_up(nbytes, ALIGNMENT), in_scratch, np.uint8), in_scratch, fence)
             for name, nbytes in sizes.items()
         }
         counter = FencedBuffer(device, np.zeros(4, np.uint8), in_scratch)

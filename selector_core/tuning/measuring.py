@@ -15,13 +15,17 @@ from ..registry import installed
 from ..report import Candidate
 from ..runtime import BuildError, Device
 from ..runtime.executable import Executable
-from ..testing.fenced_memory import filled_bytes, values_in
+from ..testing.fenced_memory import HUGE_BYTE, NAN_BYTE, filled_bytes, values_in
 
 _ROUND_SECONDS = 0.02
 _CHECKING_BYTES = 48  # for each element, in the reference's float64 arrays
 _COLD_BYTES, _MOST_COPIES = 128 << 20, 128  # of packed weights, used in turn so that the caches hold none
 # A launch cannot be interrupted, and a last resort could take minutes over more than this.
 _LAST_RESORT_OPERATIONS = 10**9
+
+
+class WrongResultError(RuntimeError):
+    """A variant broke the accuracy contract, or none was left to time."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Bench:
         kind = operation.data_kinds(params)[0]
         data = operation.data(params, kind)
         self._expected = operation.reference(params, data, kind)
-        self._inputs = {name: filled_bytes(params.tensors[name], 0xFF, values) for name, values in data.items()}
+        self._inputs = {name: filled_bytes(params.tensors[name], NAN_BYTE, values) for name, values in data.items()}
 
     def measure(self, candidate: Candidate, rounds: int = 1) -> Measurement:
         if candidate.seconds == LAST_RESORT and self._params.operations > _LAST_RESORT_OPERATIONS:
@@ -59,7 +63,7 @@ class Bench:
         params, device = self._params, self._device
         executable = Executable(candidate.plan, device, params.parameters, params.tensors)
         # New buffers each time, or one candidate's output would hide the next one's gaps.
-        blanks = {name: filled_bytes(tensor, 0x7A) for name, tensor in params.outputs.items()}
+        blanks = {name: filled_bytes(tensor, HUGE_BYTE) for name, tensor in params.outputs.items()}
         buffers = {name: device.upload(content) for name, content in (self._inputs | blanks).items()}
         buffers |= executable.pack(buffers)
         executable.run(buffers)
@@ -78,10 +82,6 @@ class Bench:
             device.wait()
 
         return run
-
-
-class WrongResultError(RuntimeError):
-    pass
 
 
 def time_round(run: Callable[[], object]) -> float:
