@@ -40,7 +40,8 @@ from .problems.elementwise import ConcatParams, ElementwiseParams
 from .problems.formula import INPUT_NAMES, Formula
 from .problems.matmul import MatMulParams
 from .problems.normalizing import LrnParams, SoftmaxParams
-from .problems.pool import PadParams, PoolParams
+from .problems.pad import PadParams
+from .problems.pool import PoolParams
 from .problems.resize import ResizeParams, Sampling
 from .prologue import Prologue
 from .registry import PluginWarning

@@ -34,14 +34,6 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: print_error(f"warning: {message}")
     try:
         app()
-    except (
-        ValueError,
-        TypeError,
-        OSError,
-        MemoryError,
-        BuildError,
-        NoDeviceError,
-        WrongResultError,
-    ) as error:
+    except (ValueError, TypeError, OSError, MemoryError, BuildError, NoDeviceError, WrongResultError) as error:
         print_error(f"error: {error}")
         sys.exit(2)

@@ -57,22 +57,18 @@ def kernels(as_json: AsJson = False) -> None:
     ]
     if as_json:
         print_json(rows)
-        return
-    print_table(
-        ["kernel", "operation", "package", "input types", "needs"],
-        [
-            [row["name"], row["operation"] or "", row["package"]]
-            + (
-                [row["error"], ""]
-                if row["error"]
-                else [_cell(row["key"][part]) for part in ("input_types", "device_features")]
-            )
-            for row in rows
-        ],
-    )
+    else:
+        print_table(["kernel", "operation", "package", "input types", "needs"], map(_kernel_cells, rows))
+
+
+def _kernel_cells(row: dict[str, Any]) -> list[str]:
+    if row["error"]:
+        return [row["name"], "", row["package"], row["error"], ""]
+    types, needs = (_cell(row["key"][part]) for part in ("input_types", "device_features"))
+    return [row["name"], row["operation"], row["package"], types, needs]
 
 
 def _cell(value: object) -> str:
-    return (
-        " ".join(value) if isinstance(value, list) else "yes" if value is True else "" if value is False else str(value)
-    )
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return " ".join(value) if isinstance(value, list) else str(value)

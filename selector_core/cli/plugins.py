@@ -83,14 +83,5 @@ def new(
     if as_json:
         print_json({"name": name, "files": list(map(str, paths))})
     else:
-        print_text(
-            "\n".join(
-                [
-                    *map(str, paths),
-                    "",
-                    "Next:",
-                    f"  pip install -e ./{name}",
-                    f"  kernel-selector check {name}",
-                ]
-            )
-        )
+        next_steps = f"  pip install -e ./{name}", f"  kernel-selector check {name}"
+        print_text("\n".join([*map(str, paths), "", "Next:", *next_steps]))

@@ -10,6 +10,7 @@ from ..params import Params
 from ..plan import Launch
 from ..registry import installed
 from ..report import Candidate, Report, format_seconds
+from ..runtime import Device
 from ..runtime.devices import find_device
 from ..runtime.program import assemble
 from ..selection import Options
@@ -44,44 +45,10 @@ def explain(
     """Rank the kernels for a problem, with each refusal's reason and the winner's launches."""
     target = find_device(device)
     report, _ = prepare(_params(problem), target, _options(kernel, deny, reorder, one_shot, cold))
-    plan = report.winner.plan if report.chosen else None
-    launches = (
-        [] if plan is None else [(True, each) for each in plan.packing] + [(False, each) for each in plan.launches]
-    )
-
-    def text(launch: Launch) -> str:
-        return assemble(launch, target.info, target.shares_host_memory).text
-
     if as_json:
-        described = [
-            {"kernel": each.kernel, "entry": each.entry, "packing": is_packing}
-            | {"global_size": each.global_size, "local_size": each.local_size}
-            | ({"source": text(each)} if source else {})
-            for is_packing, each in launches
-        ]
-        candidates = [_describe(candidate) for candidate in report.candidates]
-        print_json(_heading(report) | {"chosen": report.chosen, "candidates": candidates, "launches": described})
+        print_json(_explanation(report, target, source))
     else:
-        print_text(f"{report.params} on {report.device.name}\n")
-        print_table(Report.COLUMNS, report.rows(), highlighted=0 if report.chosen else None)
-        for candidate in report.candidates:
-            if "\n" in candidate.reason:  # such as a compiler's log, which the table cuts short
-                print_text(f"\n{candidate.name}: {candidate.reason}")
-        if plan:
-            print_text(f"\n{report.chosen} {report.winner.settings}\n")
-            rows = [
-                [
-                    each.entry,
-                    "once" if is_packing else "each call",
-                    each.global_size,
-                    each.local_size or "any",
-                    each.arguments.get("jobs", ""),
-                ]
-                for is_packing, each in launches
-            ]
-            print_table(["launch", "runs", "global size", "local size", "jobs"], rows)
-        for _, each in launches if source else ():
-            print_text(f"\n// ---- {each.entry} ----\n{text(each)}")
+        _print_explanation(report, target, source)
     if report.candidates and not report.chosen:
         raise typer.Exit(1)
 
@@ -145,7 +112,7 @@ def tune(
         }
         print_json({"problem": str(params), "chosen": result.chosen, "file": str(store.default_path())} | ends | tried)
     else:
-        shown = [each for rank, each in enumerate(result.measurements) if rank < 10 or each.rejection]
+        shown = [each for index, each in enumerate(result.measurements) if index < 10 or each.rejection]
         _print_measurements(params, shown, result.winner.candidate)
         print_text(f"\n{result}")
 
@@ -159,6 +126,48 @@ def _params(words: list[str]) -> Params:
 
 def _options(kernel: list[str] | None, deny: list[str] | None, reorder: bool, one_shot: bool, cold: bool) -> Options:
     return replace(Options.of(",".join(kernel or ()), ",".join(deny or ()), reorder, one_shot), cold_weights=cold)
+
+
+def _explanation(report: Report, device: Device, with_source: bool) -> dict[str, Any]:
+    launches = [
+        {"kernel": launch.kernel, "entry": launch.entry, "packing": is_packing}
+        | {"global_size": launch.global_size, "local_size": launch.local_size}
+        | ({"source": _source(launch, device)} if with_source else {})
+        for launch, is_packing in _launches(report)
+    ]
+    candidates = [_describe(candidate) for candidate in report.candidates]
+    return _heading(report) | {"chosen": report.chosen, "candidates": candidates, "launches": launches}
+
+
+def _print_explanation(report: Report, device: Device, with_source: bool) -> None:
+    print_text(f"{report.params} on {report.device.name}\n")
+    print_table(Report.COLUMNS, report.rows(), highlighted=0 if report.chosen else None)
+    for candidate in report.candidates:
+        if "\n" in candidate.reason:  # such as a compiler's log, which the table cuts short
+            print_text(f"\n{candidate.name}: {candidate.reason}")
+    if not report.chosen:
+        return
+    print_text(f"\n{report.chosen} {report.winner.settings}\n")
+    rows = []
+    for launch, is_packing in _launches(report):
+        sizes = launch.global_size, launch.local_size or "any", launch.arguments.get("jobs", "")
+        rows.append([launch.entry, "once" if is_packing else "each call", *sizes])
+    print_table(["launch", "runs", "global size", "local size", "jobs"], rows)
+    if with_source:
+        for launch, _ in _launches(report):
+            print_text(f"\n// ---- {launch.entry} ----\n{_source(launch, device)}")
+
+
+def _launches(report: Report) -> list[tuple[Launch, bool]]:
+    """The winner's, each with whether it packs the weights."""
+    if not report.chosen:
+        return []
+    plan = report.winner.plan
+    return [(launch, True) for launch in plan.packing] + [(launch, False) for launch in plan.launches]
+
+
+def _source(launch: Launch, device: Device) -> str:
+    return assemble(launch, device.info, device.shares_host_memory).text
 
 
 def _heading(report: Report) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def concat(arrays: Sequence[Any], axis: int = 0, **options: Unpack[CallOptions])
     """Arrays of one type, joined along an axis, in the memory order of the largest."""
     if not len(arrays):
         raise ValueError("arrays is empty; expected something to join")
-    return call(_Concat(any_axis(axis)), {f"x{rank}": array for rank, array in enumerate(arrays)}, options)
+    return call(_Concat(any_axis(axis)), {f"x{index}": array for index, array in enumerate(arrays)}, options)
 
 
 def matmul(a: Any, b: Any, **options: Unpack[CallOptions]) -> Any:

@@ -14,7 +14,8 @@ from ..convolution import OPERAND_TYPES
 from ..geometry import Padding, Sizes
 from ..params import UnaryParams, check_rank, spatial_axes
 from ..problems.normalizing import LrnParams, SoftmaxParams
-from ..problems.pool import PadParams, PoolParams
+from ..problems.pad import PadParams
+from ..problems.pool import PoolParams
 from ..problems.resize import ResizeParams, Sampling
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form

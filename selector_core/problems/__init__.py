@@ -1,1 +1,1 @@
-"""The Params of the operations that surround convolutions in a network."""
+"""The Params of the operations other than convolution and reorder."""

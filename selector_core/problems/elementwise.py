@@ -99,7 +99,7 @@ class ConcatParams(_OfMany):
 
     @property
     def inputs(self) -> Mapping[str, TensorDesc]:
-        return {f"x{rank}": tensor for rank, tensor in enumerate(self.operands)}
+        return {f"x{index}": tensor for index, tensor in enumerate(self.operands)}
 
     @property
     def parts(self) -> dict[str, TensorDesc]:

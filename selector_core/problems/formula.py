@@ -36,13 +36,13 @@ _EXPECTED = "a number, an input from a to l, + - * / **, an activation, or min, 
 # them. They are refused before it sees them, as silencing a warning would affect every thread.
 _WARNED_OF = re.compile(r"""['"].*|\b\d[\w.]*(?:and|else|i[fns]|not|or)\w*""")
 
-Operand = str | float  # an input's name, "t" and an earlier term's rank, or a number
+Value = str | float  # an input's name, "t" and an earlier term's index, or a number
 
 
 @dataclass(frozen=True)
 class Term:
     function: str | Activation
-    operands: tuple[Operand, ...]
+    operands: tuple[Value, ...]
 
     def __str__(self) -> str:
         if isinstance(self.function, Activation):
@@ -100,30 +100,30 @@ class Formula:
         return [term.function for term in self.terms] == [Activation("identity")]
 
     def opencl(self, real: DType) -> str:
-        """Statements on vectors named like the inputs, and on each `NUMBER(rank)`, which leave the result in `v`."""
+        """Statements on vectors named like the inputs, and on each `NUMBER(index)`, which leave the result in `v`."""
         statements, numbers = [], iter(range(len(self.numbers)))
-        for rank, term in enumerate(self.terms):
+        for index, term in enumerate(self.terms):
             operands = [f"NUMBER({next(numbers)})" if isinstance(each, float) else each for each in term.operands]
             if isinstance(term.function, Activation):
                 statements.append(f"v = {operands[0]}; v = {term.function.opencl(real)};")
             else:
                 statements.append(f"v = {_OF_TWO[term.function].format(*operands)};")
-            statements.append(f"const vreal t{rank} = v;")
+            statements.append(f"const vreal t{index} = v;")
         return " ".join(statements)
 
     def numpy(self, *inputs: np.ndarray) -> np.ndarray:
         """In the type of the first input."""
         values = dict(zip(self.inputs, inputs, strict=True))
-        for rank, term in enumerate(self.terms):
+        for index, term in enumerate(self.terms):
             operands = [values[o] if isinstance(o, str) else np.asarray(o, inputs[0].dtype) for o in term.operands]
-            values[f"t{rank}"] = result = term.numpy(operands)
+            values[f"t{index}"] = result = term.numpy(operands)
         return result
 
 
 class _Reader:
     def __init__(self) -> None:
         self._terms: list[Term] = []
-        self._names: dict[str, Operand] = {name: name for name in INPUT_NAMES} | {"inf": math.inf}
+        self._names: dict[str, Value] = {name: name for name in INPUT_NAMES} | {"inf": math.inf}
 
     def formula(self, statements: list[ast.stmt]) -> Formula:
         if not statements or not isinstance(result := statements[-1], ast.Expr):
@@ -141,7 +141,7 @@ class _Reader:
             raise ValueError(f"the formula uses the inputs {formula.inputs}; expected a, b, c and so on, with no gap")
         return formula
 
-    def _operand(self, node: ast.expr) -> Operand:
+    def _operand(self, node: ast.expr) -> Value:
         match node:
             case ast.Constant(value=int() | float() as number):
                 return float(number)
@@ -159,7 +159,7 @@ class _Reader:
                 return self._add(Activation.of(name, *map(self._operand, rest)), operand)
         raise ValueError(f"the formula has {ast.unparse(node)!r}; expected {_EXPECTED}")
 
-    def _add(self, function: str | Activation, *operands: Operand) -> str:
+    def _add(self, function: str | Activation, *operands: Value) -> str:
         if len(self._terms) == MOST_TERMS:
             raise ValueError(f"the formula is too long; expected at most {MOST_TERMS} operations")
         if isinstance(function, Activation) and function.name in _OF_TWO:

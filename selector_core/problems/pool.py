@@ -1,4 +1,4 @@
-"""The Params of pooling and of padding."""
+"""The Params of pooling."""
 
 from __future__ import annotations
 
@@ -103,33 +103,3 @@ def _count(size: int, window: int, stride: int, pads: tuple[int, int], ceil_mode
     """In ceil mode the last window may overhang, but must start before the input's end."""
     room = size + sum(pads) - window
     return min(ceil_div(room, stride) + 1, ceil_div(size + pads[0], stride)) if ceil_mode else room // stride + 1
-
-
-@dataclass(frozen=True)
-class PadParams(UnaryParams):
-    """The input with a border around its space. In the mode "zeros" that holds `value`."""
-
-    operation: ClassVar[str] = "pad"
-
-    padding: Pads
-    mode: str
-    value: float
-
-    @classmethod
-    def create(cls, x: TensorDesc, padding: geometry.Padding, mode: str = "zeros", value: float = 0.0) -> Self:
-        pads = geometry.explicit_padding(padding, spatial_axes(x))
-        mode = geometry.one_of(mode, ("constant", *geometry.PADDING_MODES), "mode").replace("constant", "zeros")
-        space = [size + sum(pair) for size, pair in zip(x.space, pads, strict=True)]
-        output = x.packed(shape=(*x.shape[:2], *geometry.per_axis(space, len(space), "the result's size", 1)))
-        return cls(x, output, pads, mode, geometry.real_number(value, "value") if mode == "zeros" else 0.0)
-
-    def __str__(self) -> str:
-        mode = self.mode != "zeros" and self.mode
-        return self._line(padding=write_padding(self.padding), mode=mode, value=self.value != 0 and repr(self.value))
-
-    @classmethod
-    def from_fields(cls, fields: Fields) -> Self:
-        x, padding = fields.tensor("x"), fields.take("padding", read_padding, None) or 0
-        return cls.create(
-            x, padding, fields.take("mode", str, "zeros"), fields.take("value", float, 0.0)
-        )._with_out_field(fields)

@@ -19,7 +19,8 @@ from ..problems.elementwise import ConcatParams, ElementwiseParams
 from ..problems.formula import Formula, Term
 from ..problems.matmul import MatMulParams
 from ..problems.normalizing import LrnParams, SoftmaxParams
-from ..problems.pool import PadParams, PoolParams
+from ..problems.pad import PadParams
+from ..problems.pool import PoolParams
 from ..problems.resize import COORDINATES, MODES, ResizeParams, Sampling
 from ..tensors import DType, Shape, TensorDesc
 from .conv_problems import draw_shape
@@ -76,7 +77,7 @@ class Elementwise(_WithSpecialValues):
         """Each term takes the intervals of its operands to its own."""
         values = dict(zip(params.inputs, map(Expected.exactly, inputs), strict=True))
         real = params.real_type
-        for rank, term in enumerate(params.formula.terms):
+        for index, term in enumerate(params.formula.terms):
             operands = [values[o] if isinstance(o, str) else _number(o, real) for o in term.operands]
             if not isinstance(term.function, Activation):
                 result = _of_two(term, operands[0], operands[1], real)
@@ -84,7 +85,7 @@ class Elementwise(_WithSpecialValues):
                 result = operands[0]
             else:
                 result = operands[0].through(term.function.numpy, real)
-            values[f"t{rank}"] = result
+            values[f"t{index}"] = result
         exact, low, high = (np.broadcast_to(v, params.output.shape) for v in (result.exact, result.low, result.high))
         return Expected(exact, low, high)
 
@@ -107,8 +108,8 @@ class Concat(_WithSpecialValues):
     def draw(self, draws: Draws) -> ConcatParams:
         shape, axis, operands = _shape(draws), draws.choice("axis", [1, 2, 0]), []
         dtype = draws.dtype("input", draws.key.input_types)
-        for rank in range(draws.choice("operands", [2, 1, 3])):
-            own = (*shape[:axis], draws.size(f"length {rank}", 17), *shape[axis + 1 :])
+        for index in range(draws.choice("operands", [2, 1, 3])):
+            own = (*shape[:axis], draws.size(f"length {index}", 17), *shape[axis + 1 :])
             operands.append(draws.tensor("input", dtype, own, draws.key.input_layouts))
         return ConcatParams(tuple(operands), _output(draws, ConcatParams.usual_output(operands, axis)), axis)
 
