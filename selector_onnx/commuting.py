@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 import selector_core as ks
 
-from .layers import Convolution, Unary, Users, Value
+from .layers import Convolution, Unary, Users, Value, is_pointwise
 
 
 def pool_first(value: Value, pool: Unary, users: Users) -> None:
@@ -18,7 +14,7 @@ def pool_first(value: Value, pool: Unary, users: Users) -> None:
     if not (isinstance(convolution := between.layer, Convolution) and isinstance(params, ks.PoolParams)):
         return
     is_mean = params.mode == "average" and not params.counts_padding and max(params.dilation) == 1
-    if is_mean and _commute(convolution, pool) and users[between] == {value} and value.size < between.size:
+    if is_mean and _commutes(convolution, pool) and users[between] == {value} and value.size < between.size:
         x = convolution.inputs["input"]
         between.shape, between.is_image = (*x.shape[:2], *value.shape[2:]), x.is_image
         between.layer = replace(pool, inputs={"input": x})
@@ -27,7 +23,7 @@ def pool_first(value: Value, pool: Unary, users: Users) -> None:
 
 def enlarge_last(value: Value, convolution: Convolution, users: Users) -> None:
     between = convolution.inputs["input"]
-    if not (isinstance(resize := between.layer, Unary) and _commute(convolution, resize)):
+    if not (isinstance(resize := between.layer, Unary) and _commutes(convolution, resize)):
         return
     x, others = resize.inputs["input"], [each for name, each in convolution.inputs.items() if name != "input"]
     is_ready = users[between] == {value} and not any(each.layer for each in others)
@@ -45,12 +41,7 @@ def is_worth_enlarging_last(image: Value, features: int) -> bool:
     return is_plain and resize.inputs["input"].size < image.size and features <= 2 * image.shape[1]
 
 
-def is_pointwise(w: Value, geometry: Mapping[str, Any]) -> bool:
-    is_bare = not any(np.any(geometry.get(name, 0)) for name in ("padding", "output_padding"))
-    return is_bare and set(w.shape[2:]) == set(geometry.get("stride", [1])) == {1}
-
-
-def _commute(convolution: Convolution, mean: Unary) -> bool:
+def _commutes(convolution: Convolution, mean: Unary) -> bool:
     """A weighted mean of pixels commutes with a bare 1x1 convolution, which can so take the side with fewer pixels."""
     has_same_axes = mean.axes == convolution.axes and mean.axes.is_in_order
     is_float = convolution.scales is None

@@ -29,7 +29,8 @@ def fold_constants(graph: Graph) -> None:
     kept = []
     for node in graph.nodes:
         if graph.constants.keys() >= set(node.reads) and node.is_deterministic and not gives_integer_weights(node):
-            graph.constants |= {name: frozen(_dense(value)) for name, value in node.evaluate(graph.constants).items()}
+            results = node.evaluate(graph.constants)
+            graph.constants |= {name: frozen(_in_c_order(each)) for name, each in results.items()}
         else:
             kept.append(node)
     graph.nodes = kept
@@ -61,7 +62,7 @@ def batch_norm_terms(arrays: Sequence[np.ndarray], epsilon: float) -> tuple[np.n
         return factors, shift - mean * factors
 
 
-def _dense(value: Any) -> Any:
+def _in_c_order(value: Any) -> Any:
     return np.asarray(value, order="C") if isinstance(value, np.ndarray) else value
 
 
@@ -74,12 +75,8 @@ def _merged(graph: Graph, node: Node, after: Node) -> Node | None:
     inferred = graph.inferred.get(node.outputs[0])
     rank = len(inferred.shape or ()) if is_norm and inferred else weights.ndim
     features = weights.shape[1] * groups if node.op == "ConvTranspose" else len(weights)
-    if (
-        rank < 2
-        or groups < 1
-        or len(weights) % groups
-        or not (terms := _terms(graph, after, node.outputs[0], features, rank))
-    ):
+    is_valid = rank >= 2 and groups >= 1 and not len(weights) % groups
+    if not (is_valid and (terms := _terms(graph, after, node.outputs[0], features, rank))):
         return None
     factors, addends = (np.broadcast_to(each, features) for each in terms)
     by_group = weights.reshape(groups, len(weights) // groups, *weights.shape[1:2] or [1], -1)
@@ -112,9 +109,9 @@ def _terms(graph: Graph, node: Node, source: str, features: int, rank: int) -> t
     values, is_first = constant.ravel().astype(np.float64), node.inputs[0] == source
     if node.op == "Div":
         return (1 / values, 0.0) if is_first and values.all() else None
-    return {"Mul": (values, 0.0), "Add": (1.0, values), "Sub": (1.0, -values) if is_first else (-1.0, values)}.get(
-        node.op
-    )
+    if node.op == "Sub":
+        return (1.0, -values) if is_first else (-1.0, values)
+    return {"Mul": (values, 0.0), "Add": (1.0, values)}.get(node.op)
 
 
 def _new_constant(graph: Graph, wanted: str, array: np.ndarray) -> str:

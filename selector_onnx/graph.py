@@ -40,7 +40,7 @@ class Node:
 
     @functools.cached_property
     def op(self) -> str:
-        return f"{self.proto.domain}.{self.proto.op_type}".lstrip(".")
+        return _operator(self.proto)
 
     @functools.cached_property
     def inputs(self) -> list[str]:
@@ -85,9 +85,8 @@ class Node:
         try:
             reference = ReferenceEvaluator(graph, opsets=dict(self.opsets), new_ops=inner)
         except (NotImplementedError, RuntimeError, ValueError) as error:
-            known = (node for node in _with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
-            proto = next(known, self.proto)
-            op = f"{proto.domain}.{proto.op_type}".lstrip(".")
+            unknown = (node for node in _with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
+            op = _operator(next(unknown, self.proto))
             raise ModelError(f"the operator {op!r}, of node {self.name!r}, is not implemented") from error
         return lambda values: tuple(reference.run(None, {name: values[name] for name in reads}))
 
@@ -147,6 +146,10 @@ def frozen(value: Any) -> Any:
     return value
 
 
+def _operator(node: onnx.NodeProto) -> str:
+    return f"{node.domain}.{node.op_type}".lstrip(".")
+
+
 def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
@@ -162,8 +165,7 @@ def _with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
 def _reads(node: onnx.NodeProto) -> Iterator[str]:
     yield from node.input
     for graph in _subgraphs(node):
-        own = {each.name for each in (*graph.input, *graph.initializer)} | {
-            n for each in graph.node for n in each.output
-        }
+        own = {each.name for each in (*graph.input, *graph.initializer)}
+        own |= {name for inner in graph.node for name in inner.output}
         used = [*(name for inner in graph.node for name in _reads(inner)), *(each.name for each in graph.output)]
         yield from (name for name in used if name not in own)

@@ -13,12 +13,12 @@ import numpy as np
 
 import selector_core as ks
 
+from .axes import Axes, Shape
 from .graph import Node
 
-Shape = tuple[int, ...]
 Tensors = Mapping[str, ks.TensorDesc]
 
-_ranks = itertools.count()
+_serials = itertools.count()
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class Value:
     constant: Any = None
     name: str = ""
     is_image: bool = False  # whether it comes from a convolution, with its features still on axis 1
-    rank: int = field(default_factory=_ranks.__next__)  # values are made in this order
+    serial: int = field(default_factory=_serials.__next__)  # layers run in this order
 
     @classmethod
     def of(cls, array: Any, name: str = "") -> Value:
@@ -60,62 +60,24 @@ class Value:
         return self, tuple(range(self.ndim))
 
     @property
+    def quantized(self) -> tuple[Value, Scale] | None:
+        """The 8-bit integers that it was dequantised from, and their scale."""
+        if isinstance(self.layer, Map) and self.layer.dequantizes:
+            return self.layer.terms[0].operands[0], self.layer.dequantizes
+        return None
+
+    @property
     def number(self) -> float | None:
         """If it is one constant that a formula can spell."""
         number = float(self.constant.item()) if self.constant is not None and self.size == 1 else math.nan
         return None if math.isnan(number) else number
 
 
-@dataclass(frozen=True)
-class Axes:
-    """For each axis of a kernel's [batch, features, *space], the tensor's axis, or None for one of size 1."""
-
-    sources: tuple[int | None, ...]
-
-    @classmethod
-    def with_space(cls, rank: int, space: Iterable[int]) -> Axes | None:
-        """Any that puts these axes in the space."""
-        space = sorted(space)
-        others: list[int | None] = [axis for axis in range(rank) if axis not in space]
-        others = [None] * (2 - len(others)) + others
-        if rank > 2 and min(space, default=2) < 2 and others[-1] == rank - 1:  # then the last axis has the features
-            others.insert(1, others.pop())
-        sources = (*others[:2], *sorted([*others[2:], *space], key=lambda axis: axis or 0))
-        return cls((*sources, *[None] * (3 - len(sources)))) if len(sources) <= 5 else None
-
-    @classmethod
-    def with_features(cls, rank: int, axis: int) -> Axes | None:
-        others: list[int | None] = [None] * (3 - rank) + [each for each in range(rank) if each != axis]
-        return cls((others[0], axis, *others[1:])) if rank <= 5 else None
-
-    @property
-    def is_in_order(self) -> bool:
-        """Whether the kernel's axes are just the tensor's own."""
-        return self.sources == tuple(range(len(self.sources)))
-
-    def pick(self, values: Sequence[Any], missing: Any) -> tuple[Any, ...]:
-        return tuple(missing if axis is None else values[axis] for axis in self.sources)
-
-    def put_back(self, shape: Shape) -> Shape:
-        return tuple(
-            size for _, size in sorted((a, size) for a, size in zip(self.sources, shape, strict=True) if a is not None)
-        )
-
-    def of(self, tensor: ks.TensorDesc) -> ks.TensorDesc:
-        return described(tensor.dtype, self.pick(tensor.shape, 1), self.pick(tensor.pitches, 0), tensor.offset)
-
-
-def described(dtype: ks.DType, shape: Shape, pitches: Shape, offset: int = 0) -> ks.TensorDesc:
-    """Channels-last wherever that is one way to see it. A scalar gets an axis."""
-    tensor = ks.TensorDesc.strided(dtype, shape or (1,), pitches or (1,), offset)
-    return (tensor.rank > 2 and tensor.relabelled(ks.Layout.channels_last(tensor.rank))) or tensor
-
-
 @dataclass(eq=False)
 class Layer:
     inputs: dict[str, Value]
     nodes: list[Node] = field(default_factory=list, kw_only=True)  # that it stands for
-    keeps_values: bool = field(default=False, kw_only=True)  # whether each output is one of the inputs, by rank alone
+    keeps_values: bool = field(default=False, kw_only=True)  # whether it only picks elements, so works on bytes too
 
     def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
         """Its tensors are named like the inputs."""
@@ -184,11 +146,10 @@ class Map(Layer):
 
     def formula(self) -> ks.Formula:
         names, statements = {value: name for name, value in self.inputs.items()}, []
-        for rank, term in enumerate(self.terms):
-            names[term.result] = f"v{rank}"
-            statements.append(
-                f"v{rank} = " + term.template.format(*(names.get(v) or f"({v.number})" for v in term.operands))
-            )
+        for index, term in enumerate(self.terms):
+            names[term.result] = f"v{index}"
+            operands = (names.get(each) or f"({each.number})" for each in term.operands)
+            statements.append(f"v{index} = {term.template.format(*operands)}")
         return ks.Formula.parse("; ".join([*statements, names[self.terms[-1].result]]))
 
     def problem(self, tensors: Tensors, output: ks.TensorDesc) -> ks.Params:
@@ -235,6 +196,11 @@ class Convolution(Layer):
         return {} if self.scales is None else ks.Quantization(**self.scales).tensors(features)
 
 
+def is_pointwise(w: Value, geometry: Mapping[str, Any]) -> bool:
+    is_bare = not any(np.any(geometry.get(name, 0)) for name in ("padding", "output_padding"))
+    return is_bare and set(w.shape[2:]) == set(geometry.get("stride", [1])) == {1}
+
+
 Users = dict[Value, set[Value | None]]
 
 
@@ -245,7 +211,7 @@ def needed_values(outputs: Iterable[Value]) -> list[Value]:
         if (value := waiting.pop()) not in found:
             found.add(value)
             waiting += value.layer.inputs.values() if value.layer else ()
-    return sorted(found, key=lambda value: value.rank if value.layer else -1)
+    return sorted(found, key=lambda value: value.serial if value.layer else -1)
 
 
 def find_users(outputs: Iterable[Value]) -> Users:

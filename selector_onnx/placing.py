@@ -16,8 +16,9 @@ import numpy as np
 
 import selector_core as ks
 
+from .axes import described
 from .graph import Node
-from .layers import Concat, Convolution, Layer, MatMul, Value, View, described, find_users, needed_values
+from .layers import Concat, Convolution, Layer, MatMul, Value, View, find_users, needed_values
 
 
 class Place(NamedTuple):

@@ -91,10 +91,9 @@ def _outline(model: onnx.ModelProto, inputs: list[Any], constants: dict[str, np.
             output.type.tensor_type.ClearField("shape")
     for each in (*outline.opset_import, *outline.graph.node):
         each.domain = "" if each.domain == "ai.onnx" else each.domain
-    for size in (
-        size for each in outline.graph.input for size in each.type.tensor_type.shape.dim if size.dim_value < 0
-    ):
-        size.ClearField("dim_value")
+    for size in (size for each in outline.graph.input for size in each.type.tensor_type.shape.dim):
+        if size.dim_value < 0:  # which some exporters write for a size that may vary
+            size.ClearField("dim_value")
     return outline
 
 

@@ -37,9 +37,8 @@ class TensorSpec:
         if not isinstance(getattr(value, "dtype", None), np.dtype) or isinstance(value, np.generic | ks.Tensor):
             is_typed, value = hasattr(value, "dtype"), ks.to_numpy(value)
             value = value if is_typed else value.astype(self.dtype, casting="same_kind")
-        if value.dtype not in (self.dtype, self.dtype.newbyteorder()) and not (
-            self.dtype.kind == "O" and value.dtype.kind == "U"
-        ):
+        are_strings = self.dtype.kind == "O" and value.dtype.kind == "U"
+        if value.dtype not in (self.dtype, self.dtype.newbyteorder()) and not are_strings:
             raise TypeError(f"the input {name!r} has type {value.dtype}; expected {self}")
         if self.shape is not None and (
             len(value.shape) != len(self.shape)

@@ -9,8 +9,9 @@ import numpy as np
 
 import selector_core as ks
 
+from .axes import Axes
 from .graph import Node, frozen
-from .layers import Axes, Layer, Map, Term, Unary, Value, View
+from .layers import Layer, Map, Term, Unary, Value, View
 
 FLOATS = tuple(map(np.dtype, ("float16", "float32", "float64")))
 BYTES = tuple(map(np.dtype, ("int8", "uint8")))
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 
 class Unsupported(Exception):
-    """No kernel takes this form of a node, which so runs on the host."""
+    """No kernel takes this form of a node, so it runs on the host."""
 
 
 def require(condition: T | None) -> T:
@@ -82,7 +83,7 @@ class Trace:
         order = tuple(range(len(shape)))
         if self.fuses and not dtype:
             made = [each.untransposed for each in ranked if each.shape == shape and each.untransposed[0].layer]
-            order = max(made, key=lambda each: each[0].rank)[1] if made else order
+            order = max(made, key=lambda each: each[0].serial)[1] if made else order
         back = np.argsort(order).tolist()
         ranked = tuple(self.transpose(each, back) for each in ranked)
         shape = tuple(shape[axis] for axis in back)

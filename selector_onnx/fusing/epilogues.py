@@ -8,7 +8,6 @@ import selector_core as ks
 
 from ..axes import along
 from ..layers import Convolution, Map, Term, Users, Value, sources
-from ..lowering.quantizing import dequantized
 from ..tracing import FLOATS
 from .recognizing import MOST_SPELLING_TERMS, recognized
 
@@ -40,7 +39,7 @@ def _with_rounded_sum(convolution: Convolution, value: Value, users: Users) -> t
     """A quantised model quantises a convolution's result, only to dequantise it and add the residual."""
     real, dequantizing = _only_map(value, users)
     total, adding = _only_map(real, users)
-    scales, inputs, back = dict(convolution.scales or {}), convolution.inputs, dequantized(real)
+    scales, inputs, back = dict(convolution.scales or {}), convolution.inputs, real.quantized
     is_bare = "output_scale" in scales and not convolution.activations and "residual" not in inputs
     if not (dequantizing and adding and back and is_bare and value.dtype == inputs["input"].dtype):
         return None
@@ -75,11 +74,9 @@ def _with_map(convolution: Convolution, value: Value, layer: Map) -> Convolution
         return replace(convolution, inputs=inputs | {"bias": Value.of(other.constant.ravel())})
     if other.shape != value.shape or "residual" in inputs:
         return None
-    if scales is not None and (found := dequantized(other)) and found[1].axis is None:
-        other, scales = (
-            found[0],
-            scales | {"residual_scale": found[1].scale, "residual_zero_point": found[1].zero_point},
-        )
+    if scales is not None and (found := other.quantized) and found[1].axis is None:
+        other, (scale, zero_point, _) = found
+        scales = scales | {"residual_scale": scale, "residual_zero_point": zero_point}
     return replace(convolution, inputs=inputs | {"residual": other}, scales=scales)
 
 
@@ -89,7 +86,7 @@ def _spelled_activation(value: Value, users: Users) -> tuple[ks.Activation, list
     terms: list[Term] = []
     while len(terms) < MOST_SPELLING_TERMS:
         pending = {user for each in (value, *results) for user in users[each]}.difference(results)
-        first = min(filter(None, pending), key=lambda user: user.rank, default=None)
+        first = min(filter(None, pending), key=lambda user: user.serial, default=None)
         if not (first and isinstance(first.layer, Map) and (first.shape, first.dtype) == (value.shape, value.dtype)):
             return None
         results, terms = [*results, first], [*terms, *first.layer.terms]

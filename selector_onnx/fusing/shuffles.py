@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..commuting import is_pointwise
-from ..layers import Axes, Convolution, Users, Value, View
+from ..axes import Axes
+from ..layers import Convolution, Users, Value, View, is_pointwise
 
 
 def absorb_shuffle(value: Value, pointwise: Convolution, users: Users) -> None:
@@ -26,17 +26,18 @@ def absorb_shuffle(value: Value, pointwise: Convolution, users: Users) -> None:
     if not (is_depthwise and is_alone and fits) or pointwise.inputs.get("residual") is filtered:
         return
 
-    # The two values between keep their places in the order, and take on new meanings.
-    order, shape = np.arange(channels).reshape(-1, blocks).T.ravel(), filtered.shape
+    # The two values between keep their places in the order, and are made anew: first the depthwise filter's result,
+    batch, _, *space = filtered.shape
+    order = np.arange(channels).reshape(-1, blocks).T.ravel()
     terms = {name: Value.of(each.constant[order]) for name, each in depthwise.inputs.items() if name != "input"}
-    shuffled.shape, shuffled.is_image, shuffled.layer = (
-        shape,
-        True,
-        replace(depthwise, inputs={"input": source} | terms),
-    )
-    split = shape[0], blocks, channels // blocks, *shape[2:]
-    filtered.shape, filtered.is_image = (shape[0], channels // blocks, blocks, *shape[2:]), False
+    shuffled.layer = replace(depthwise, inputs={"input": source} | terms)
+    shuffled.shape, shuffled.is_image = filtered.shape, True
+
+    # and then a view of that with the blocks as its depth.
+    split = batch, blocks, channels // blocks, *space
     filtered.layer = View({"input": shuffled}, lambda array: array.reshape(split, copy=False).swapaxes(1, 2))
+    filtered.shape, filtered.is_image = (batch, channels // blocks, blocks, *space), False
+
     value.layer = replace(
         pointwise,
         inputs=pointwise.inputs | {"weights": Value.of(w.constant.reshape(w.shape[0], -1, blocks, 1, 1))},

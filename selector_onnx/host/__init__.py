@@ -23,6 +23,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Less": operator.lt, "LessOrEqual": operator.le, "Greater": operator.gt, "GreaterOrEqual": operator.ge},
 }
 FUNCTIONS = _OPERATORS | indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
+# The values of these attributes that the functions take. Any other is left to the reference.
 _TAKEN_VALUES: dict[str, list[Any]] = {
     "reduction": ["none", *indexing.REDUCTIONS],
     "to": [getattr(onnx.TensorProto, name) for name in ("FLOAT", "DOUBLE", "INT32", "INT64")],

@@ -17,10 +17,10 @@ class Loop(op_loop.Loop):  # type: ignore[misc]
     def _run(self, count: Any = None, goes_on: Any = None, *carried: Any, context: Any = None, **settings: Any) -> Any:
         has_condition, steps, kept = goes_on is not None, [], len(carried)
         goes_on = goes_on if has_condition else np.array(True)
-        for rank in itertools.count() if count is None else range(count.item()):
+        for iteration in itertools.count() if count is None else range(count.item()):
             if has_condition and not goes_on:
                 break
-            own = zip(self.body.input_names, (np.array(rank, np.int64), goes_on, *carried), strict=True)
+            own = zip(self.body.input_names, (np.array(iteration, np.int64), goes_on, *carried), strict=True)
             goes_on, *results = self._run_body({**(context or {}), **dict(own)}, attributes=settings.get("attributes"))
             carried = tuple(results[:kept])
             steps.append(results[kept:])

@@ -80,7 +80,7 @@ def _bin_taps(starts: np.ndarray, sides: np.ndarray, bins: int, size: int, ratio
         indices = np.concatenate([low, np.minimum(low + 1, size - 1)], -1).astype(np.intp)
         weights = np.concatenate([(1 - share) * is_counted, share * is_counted], -1)
         found |= zip(chosen.tolist(), zip(indices, weights, strict=True), strict=True)
-    return [found[rank] for rank in range(len(steps))]
+    return [found[region] for region in range(len(steps))]
 
 
 def _mean_of_bins(pixels: np.ndarray, rows: Taps, columns: Taps) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 
 import selector_core as ks
 
-from ..axes import along, from_front
-from ..layers import Axes, Value
+from ..axes import Axes, along, from_front
+from ..layers import Value
 from ..tracing import Trace, number, require
 from .arithmetic import cast
 from .resampling import image_axes, reduced

@@ -11,11 +11,10 @@ import numpy as np
 
 import selector_core as ks
 
-from ..commuting import is_pointwise
-from ..layers import Axes, Convolution, MatMul, Value
+from ..axes import Axes
+from ..layers import Convolution, MatMul, Value, is_pointwise
 from ..tracing import BYTES, FLOATS, Trace, Unsupported, number, require
 from .arithmetic import combine, total
-from .quantizing import dequantized
 from .sparing import separate_parts, without_idle_taps
 from .windows import halves, in_pairs, pad_before, window_padding
 
@@ -54,7 +53,7 @@ def _integer_operands(x: Value, w: Value, params: ks.ConvParams) -> tuple[Value,
     # A matrix of weights has been given axes of size 1.
     matrix = w.layer.inputs["input"] if w.layer and w.layer.keeps_values and params.taps == 1 else w
     is_matrix = matrix.ndim == 2 and matrix.shape == w.shape[:2]
-    if not ((pixels := dequantized(x)) and (weights := dequantized(matrix if is_matrix else w))):
+    if not ((pixels := x.quantized) and (weights := (matrix if is_matrix else w).quantized)):
         return None
     (x, x_scale), (integers, w_scale) = pixels, weights
     is_per_feature = w_scale.axis == int(params.transposed) and w_scale.scale.size == params.output.features
@@ -128,13 +127,12 @@ def _times_weights(trace: Trace, x: Value, w: Value, is_transposed: bool, **inte
     require(w.ndim == 2 and x.ndim > 0)
     axes, inputs = require(Axes.with_features(x.ndim, x.ndim - 1)), integers.pop("inputs", {})
     w = trace.reshape(w, (*w.shape, *[1] * (len(axes.sources) - 2)))
-    return _convolution(
-        trace, {"input": x, "weights": w, **inputs}, {"transposed": not is_transposed}, axes, **integers
-    )
+    geometry = {"transposed": not is_transposed}  # as a plain convolution's weights are [features, depth]
+    return _convolution(trace, {"input": x, "weights": w, **inputs}, geometry, axes, **integers)
 
 
 def matmul(trace: Trace, a: Value, b: Value) -> Value:
-    if b.ndim == 2 and (b.constant is not None or dequantized(b)):
+    if b.ndim == 2 and (b.constant is not None or b.quantized):
         with contextlib.suppress(Unsupported):
             return _times_weights(trace, a, b, is_transposed=False)
     require(a.dtype in FLOATS and a.size and b.size)

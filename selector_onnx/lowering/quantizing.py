@@ -12,7 +12,7 @@ import onnx
 import selector_core as ks
 
 from ..axes import along, from_front
-from ..layers import Map, Scale, Value
+from ..layers import Scale, Value
 from ..tracing import BYTES, FLOATS, Trace, require
 
 
@@ -24,12 +24,11 @@ def quantize(
     *,
     axis: int = 1,
     block_size: int = 0,
-    output_dtype: int = onnx.TensorProto.UINT8,
+    output_dtype: int = 0,
     saturate: int = 1,
 ) -> Value:
-    dtype = (
-        zero_point.dtype if zero_point else onnx.helper.tensor_dtype_to_np_dtype(output_dtype or onnx.TensorProto.UINT8)
-    )
+    declared = output_dtype or onnx.TensorProto.UINT8
+    dtype = zero_point.dtype if zero_point else onnx.helper.tensor_dtype_to_np_dtype(declared)
     require(dtype in BYTES and not block_size and x.dtype == scale.dtype == np.float32)
     operands, constants = _operands(trace, x, scale, zero_point or Value.of(np.zeros((), dtype)), axis)
     if trace.fuses and constants and constants.axis is None and (integers := _as_integers(trace, x, constants)):
@@ -53,13 +52,6 @@ def dequantize(
     return trace.map(ks.DEQUANTIZE, *operands, dtype=dtype, dequantizes=constants if x.dtype in BYTES else None)
 
 
-def dequantized(value: Value) -> tuple[Value, Scale] | None:
-    """The 8-bit integers that a value stands for, and their scale."""
-    if isinstance(layer := value.layer, Map) and layer.dequantizes:
-        return layer.terms[0].operands[0], layer.dequantizes
-    return None
-
-
 def _operands(trace: Trace, x: Value, scale: Value, zero_point: Value, axis: int) -> tuple[list[Value], Scale | None]:
     """Those of the formula; and their Scale, if they are constants that a convolution could take."""
     varies = from_front(axis, x.ndim) if scale.size > 1 else None
@@ -78,7 +70,7 @@ def _operands(trace: Trace, x: Value, scale: Value, zero_point: Value, axis: int
 
 def _as_integers(trace: Trace, value: Value, wanted: Scale) -> Value | None:
     """If layers only picked the value from integers with this very scale, the same layers on those."""
-    if found := dequantized(value):
+    if found := value.quantized:
         integers, scale = found
         is_same = scale.axis is None and (scale.scale, scale.zero_point) == (wanted.scale, wanted.zero_point)
         return integers if is_same and integers.dtype == wanted.zero_point.dtype else None

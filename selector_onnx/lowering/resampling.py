@@ -10,8 +10,8 @@ import numpy as np
 
 import selector_core as ks
 
-from ..axes import from_front
-from ..layers import Axes, Value
+from ..axes import Axes, from_front
+from ..layers import Value
 from ..resizing import resizing
 from ..tracing import Trace, require
 from .views import concat, sliced

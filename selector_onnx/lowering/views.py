@@ -93,12 +93,11 @@ def gather(trace: Trace, x: Value, indices: Value, *, axis: int = 0) -> Value:
 def concat(trace: Trace, *operands: Value, axis: int) -> Value:
     axis = from_front(axis, operands[0].ndim)
     if len(shapes := {(*each.shape[:axis], *each.shape[axis + 1 :], each.ndim) for each in operands}) > 1:
-        raise ValueError(
-            f"the inputs have {len(shapes)} shapes beside axis {axis}: {[each.shape for each in operands]}"
-        )
+        given = [each.shape for each in operands]
+        raise ValueError(f"the inputs have {len(shapes)} shapes beside axis {axis}: {given}")
     shape = list(operands[0].shape)
     shape[axis] = sum(each.shape[axis] for each in operands)
-    inputs = {f"x{rank}": each for rank, each in enumerate(each for each in operands if each.size)}
+    inputs = {f"x{index}": each for index, each in enumerate(each for each in operands if each.size)}
     return trace.add(Concat(inputs, axis, keeps_values=True), shape, operands[0].dtype)
 
 
