@@ -32,7 +32,7 @@ class Executable:
         steps = [self._build(launch, {*for_packing, *tensors, *plan.scratch}) for launch in plan.launches]
         clearing = [functools.partial(_clearing, device, name, plan.scratch[name]) for name in plan.cleared]
         self._packing = [launcher for _, launcher in packing]
-        self._steps = [*clearing, *(launcher for _, launcher in steps)]
+        self._steps: list[Launcher] = [*clearing, *(launcher for _, launcher in steps)]
 
         read = dict.fromkeys(name for program, _ in packing for name in program.buffers)
         self.packed_parameters = [name for name in read if name in parameters]
