@@ -66,7 +66,7 @@ class Node:
 
     @property
     def is_deterministic(self) -> bool:
-        return not any(node.op_type in _RANDOM for node in _with_inner_nodes(self.proto))
+        return not any(node.op_type in _RANDOM for node in with_inner_nodes(self.proto))
 
     def rewired(self, inputs: list[str], outputs: list[str]) -> Node:
         proto = onnx.helper.make_node(self.proto.op_type, inputs, outputs, self.proto.name, domain=self.proto.domain)
@@ -81,11 +81,11 @@ class Node:
             return lambda values: function(*[values[name] if name else None for name in inputs])
         outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs if name]
         graph = onnx.helper.make_graph([self.proto], "node", [], outputs)
-        inner = for_subgraphs(_with_inner_nodes(self.proto), opset)
+        inner = for_subgraphs(with_inner_nodes(self.proto), opset)
         try:
             reference = ReferenceEvaluator(graph, opsets=dict(self.opsets), new_ops=inner)
         except (NotImplementedError, RuntimeError, ValueError) as error:
-            unknown = (node for node in _with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
+            unknown = (node for node in with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
             op = _operator(next(unknown, self.proto))
             raise ModelError(f"the operator {op!r}, of node {self.name!r}, is not implemented") from error
         return lambda values: tuple(reference.run(None, {name: values[name] for name in reads}))
@@ -146,6 +146,13 @@ def frozen(value: Any) -> Any:
     return value
 
 
+def with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    yield node
+    for graph in _subgraphs(node):
+        for inner in graph.node:
+            yield from with_inner_nodes(inner)
+
+
 def _operator(node: onnx.NodeProto) -> str:
     return f"{node.domain}.{node.op_type}".lstrip(".")
 
@@ -153,13 +160,6 @@ def _operator(node: onnx.NodeProto) -> str:
 def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
-
-
-def _with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
-    yield node
-    for graph in _subgraphs(node):
-        for inner in graph.node:
-            yield from _with_inner_nodes(inner)
 
 
 def _reads(node: onnx.NodeProto) -> Iterator[str]:

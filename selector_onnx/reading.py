@@ -12,7 +12,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, inliner, numpy_helper, shape_inference, version_converter
 
-from .graph import Graph, ModelError, Node, frozen, one_line
+from .graph import Graph, ModelError, Node, frozen, one_line, with_inner_nodes
 from .signature import TensorSpec
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
@@ -109,11 +109,22 @@ def _converted(outline: onnx.ModelProto) -> onnx.ModelProto:
 
 def _check(outline: onnx.ModelProto) -> None:
     """The checker insists on shapes for the inputs and outputs, which runtimes do not need."""
-    shaped = copy.deepcopy(outline)
-    for each in (*shaped.graph.input, *shaped.graph.output):
+    checked = copy.deepcopy(outline)
+    for each in (*checked.graph.input, *checked.graph.output):
         if each.type.HasField("tensor_type"):
             each.type.tensor_type.shape.SetInParent()
-    onnx.checker.check_model(shaped)
+    if any(not opset.domain and 18 <= opset.version < 21 for opset in checked.opset_import):
+        _rename_group_norms(checked)
+    onnx.checker.check_model(checked)
+
+
+def _rename_group_norms(model: onnx.ModelProto) -> None:
+    """The checker refuses opset 18's as deprecated, so it sees an operator with the same inputs and outputs."""
+    outer = [*model.graph.node, *(node for function in model.functions for node in function.node)]
+    for node in (node for each in outer for node in with_inner_nodes(each)):
+        if node.op_type == "GroupNormalization" and any(each.name == "num_groups" for each in node.attribute):
+            node.op_type = "InstanceNormalization"
+            node.ClearField("attribute")
 
 
 def _array(tensor: onnx.TensorProto, folder: Path | None) -> np.ndarray:

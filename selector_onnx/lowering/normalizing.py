@@ -53,6 +53,8 @@ def instance_norm(trace: Trace, x: Value, scale: Value, bias: Value, *, epsilon:
 def group_norm(
     trace: Trace, x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Value:
+    """The scale and the bias are for each feature, or before opset 21 for each group."""
+
     def mean_of(values: Value) -> Value:
         of_features = reduced("average", trace, values, require(range(2, x.ndim)))
         if num_groups == x.shape[1]:

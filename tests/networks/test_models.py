@@ -13,6 +13,7 @@ import pytest
 from distributed import Client, LocalCluster
 from PIL import Image
 
+import selector_core as ks
 import selector_onnx
 from examples import dask_batches
 
@@ -47,6 +48,12 @@ def test_an_old_opset_is_converted():
     )
 
 
+def test_the_deprecated_group_norm_has_a_scale_for_each_group():
+    body = "y = GroupNormalization<num_groups=2>(x, scale, shift)"
+    layers = checked_layers(model_of(body, opset=18, scale=normal(2), shift=normal(2, seed=1)))
+    assert set(layers) == {"GroupNormalization"}
+
+
 def test_every_truncation_is_refused():
     content = PLAIN.SerializeToString()
     for size in range(0, len(content), 7):
@@ -61,6 +68,7 @@ def test_every_truncation_is_refused():
         ("y = Rellu(x)", "Rellu"),
         ("y = acme.Warp(x)", "'acme.Warp', of node 'y', is not implemented"),
         ("y = Conv(x, bias)", "not valid"),
+        ("y = GroupNormalization(x, bias, bias)", "not valid"),
     ],
 )
 def test_an_invalid_model_is_refused_at_load(body, message):
@@ -83,8 +91,9 @@ def test_external_data_comes_only_from_the_models_folder(tmp_path):
     for location in "net.data", "../net.data", str(outside), "link.data":
         for tensor in model.graph.initializer:
             tensor.external_data[0].value = location
+        path.write_bytes(model.SerializeToString())
         with pytest.raises(selector_onnx.ModelError, match="missing or not a plain file in the model's folder"):
-            selector_onnx.load(path if path.write_bytes(model.SerializeToString()) else None)
+            selector_onnx.load(path)
 
 
 @pytest.mark.parametrize(
@@ -116,10 +125,7 @@ def test_any_view_and_any_type_of_array():
     ):
         results = model.run({"x": x})
         assert {type(each) for each in results.values()} == {type(x)}
-        r = results["r"]
-        np.testing.assert_array_equal(
-            r if isinstance(r, np.ndarray) else r.asnumpy() if hasattr(r, "asnumpy") else r.get(), X.clip(0)
-        )
+        np.testing.assert_array_equal(ks.to_numpy(results["r"]), X.clip(0))
 
 
 def test_the_first_input_sets_the_type_of_array_on_every_run():
