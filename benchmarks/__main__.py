@@ -13,6 +13,9 @@ from .layers import TABLE, read_table, redrawn
 from .measuring import Timing, measure
 from .tables import print_header, print_means, print_row
 
+# Each engine on its faster memory order, and then both sides on the same order.
+_RATIOS = "ratio", "channels-first", "channels-last"
+
 
 def main(
     only: Annotated[list[str] | None, typer.Argument(help="Families or layer names. The default is all.")] = None,
@@ -49,23 +52,12 @@ def main(
         ratios += [_fastest(theirs, last).seconds / _fastest(ours, last).seconds for last in (False, True)]
         results.append((layer, ratios))
         times = f"{best.seconds * 1e3:.3f}", f"{layer.operations / best.seconds / 1e9:.0f}"
-        peer_name = peer.engine + ("" if peer.is_right else " (wrong)")
-        print_row(
-            layer.family,
-            layer.name,
-            *times,
-            peer_name,
-            f"{peer.seconds * 1e3:.3f}",
-            *(f"{r:.2f}" for r in ratios),
-        )
+        of_peer = peer.engine + ("" if peer.is_right else " (wrong)"), f"{peer.seconds * 1e3:.3f}"
+        print_row(layer.family, layer.name, *times, *of_peer, *(f"{r:.2f}" for r in ratios))
     print()
     print_means("geometric mean", _RATIOS, [(layer.family, ratios) for layer, ratios in results])
     if chart:
         draw_chart([(layer, ratios[0]) for layer, ratios in results], chart)
-
-
-# Each engine on its faster memory order, and then both sides on the same order.
-_RATIOS = "ratio", "channels-first", "channels-last"
 
 
 def _fastest(timings: Sequence[Timing], channels_last: bool | None = None) -> Timing:

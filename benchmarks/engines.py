@@ -1,6 +1,6 @@
 """The engines. Each yields its ways to run a layer, as functions of nothing that return the result.
 
-An engine gets x contiguous, either channels-first or channels-last, and returns the same order. It imports
+An engine gets x contiguous, channels-last if `last` and else channels-first, and returns the same order. It imports
 its library only when called, in a process of its own.
 """
 
@@ -19,10 +19,11 @@ Engine = Callable[[Layer, np.ndarray, np.ndarray, np.ndarray, bool], Ways]
 
 CORES = len(os.sched_getaffinity(0))
 _TUNING_SECONDS = 5
+_OTHER_OPERATIONS = "batchnorm", "local"  # the families that are not a plain convolution
 
 
 def ours(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
-    if layer.family in ("batchnorm", "local"):
+    if layer.family in _OTHER_OPERATIONS:
         yield from ours_one_shot(layer, x, w, bias, last)
     else:
         yield functools.partial(our_layer(layer, w, bias, last), x)
@@ -126,6 +127,7 @@ def pytorch(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     import torch
 
     yield from pytorch_functional(layer, x, w, bias, last)
+    has_fused_form = layer.family not in (*_OTHER_OPERATIONS, "transposed")
     x, w, bias = torch.from_numpy(x), torch.from_numpy(w), torch.from_numpy(bias)
     x = x.movedim(-1, 1) if last else x
     if layer.dtype == "uint8":
@@ -134,26 +136,26 @@ def pytorch(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
         sizes = layer.stride, layer.padding, layer.dilation, layer.groups
         packed = torch.ops.quantized.conv2d_prepack(w, bias * INPUT_SCALE * WEIGHT_SCALE, *sizes)
         yield _in_order(lambda: torch.ops.quantized.conv2d_relu(x, packed, layer.output_scale, 0), last)
-    elif layer.dtype == "float32" and last and len(layer.size) > 1 and layer.family not in _UNFUSED:
+    elif layer.dtype == "float32" and last and len(layer.size) > 1 and has_fused_form:
         sizes = layer.padding, layer.stride, layer.dilation, layer.groups
         packed = torch.ops.mkldnn._reorder_convolution_weight(w, *sizes, list(x.shape))
         yield _in_order(lambda: torch.ops.mkldnn._convolution_pointwise(x, packed, bias, *sizes, "relu", [], ""), last)
-
-
-_UNFUSED = ("batchnorm", "local", "transposed")
 
 
 def _in_order(run: Callable[[], Any], last: bool) -> Callable[[], Any]:
     return (lambda: run().movedim(1, -1).contiguous()) if last else (lambda: run().contiguous())
 
 
+def _has_onnx_form(layer: Layer) -> bool:
+    return layer.family not in _OTHER_OPERATIONS and layer.dtype in ("float32", "uint8")
+
+
 def onnxruntime(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     from .onnx_graphs import layer_model
 
-    if layer.family in ("batchnorm", "local") or layer.dtype not in ("float32", "uint8"):
-        return
-    session = onnxruntime_session(layer_model(layer, x, w, bias, last, qdq=False))
-    yield lambda: session.run(None, {"x": x})[0]
+    if _has_onnx_form(layer):
+        session = onnxruntime_session(layer_model(layer, x, w, bias, last, qdq=False))
+        yield lambda: session.run(None, {"x": x})[0]
 
 
 def onnxruntime_session(model: Any, **free_sizes: int) -> Any:
@@ -169,9 +171,8 @@ def onnxruntime_session(model: Any, **free_sizes: int) -> Any:
 def openvino(layer: Layer, x: Any, w: Any, bias: Any, last: bool) -> Ways:
     from .onnx_graphs import layer_model
 
-    if layer.family in ("batchnorm", "local") or layer.dtype not in ("float32", "uint8"):
-        return
-    yield openvino_call(layer_model(layer, x, w, bias, last, qdq=True), x)
+    if _has_onnx_form(layer):
+        yield openvino_call(layer_model(layer, x, w, bias, last, qdq=True), x)
 
 
 def openvino_call(source: Any, x: np.ndarray) -> Callable[[], Any]:

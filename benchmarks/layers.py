@@ -75,11 +75,7 @@ class Layer:
         if self.data == "object":  # a disc on a background of zeros
             x *= sum(axis**2 for axis in np.ix_(*(np.linspace(-1, 1, n) for n in self.size))) < 0.5
         w = rng.standard_normal(w_shape, np.float32) / np.float32(math.sqrt(self.terms))
-        return (
-            x.astype(self.dtype),
-            w.astype(self.dtype),
-            rng.standard_normal(self.out_channels).astype(self.dtype),
-        )
+        return x.astype(self.dtype), w.astype(self.dtype), rng.standard_normal(self.out_channels).astype(self.dtype)
 
 
 def read_table(path: Path, only: Collection[str] | None = None) -> list[Layer]:
@@ -98,7 +94,7 @@ def read_table(path: Path, only: Collection[str] | None = None) -> list[Layer]:
 
 
 def redrawn(layer: Layer, seed: int) -> Layer:
-    """A layer of the same kind with another batch, size and channel counts, at one to a few times the work."""
+    """A layer of the same kind with another batch, size and channel counts. A larger batch has smaller images."""
     rng = random.Random(f"{seed} {layer.family} {layer.name}")
 
     def varied(value: int) -> int:
@@ -115,11 +111,5 @@ def redrawn(layer: Layer, seed: int) -> Layer:
     size = tuple(max(varied(round(n * shrink)), 5, k) for n, k in zip(layer.size, layer.kernel, strict=True))
     name = f"{batch}x{channels[0]}x{'x'.join(map(str, size))} to {channels[1]}, k{'x'.join(map(str, layer.kernel))}"
     return replace(
-        layer,
-        name=name,
-        batch=batch,
-        in_channels=channels[0],
-        out_channels=channels[1],
-        size=size,
-        groups=groups,
+        layer, name=name, batch=batch, in_channels=channels[0], out_channels=channels[1], size=size, groups=groups
     )

@@ -1,7 +1,6 @@
 """Timing engines side by side: a process each, all but one stopped, in interleaved rounds."""
 
 import contextlib
-import functools
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .checking import is_right
 from .engines import ENGINES, pytorch_functional
-from .layers import INPUT_SCALE, INPUT_ZERO_POINT, WEIGHT_SCALE, Layer
+from .layers import INPUT_ZERO_POINT, Layer
 from .processes import Process, median_seconds
 
 _ROUND_SECONDS = 0.05
-_TOLERANCES = {"float16": 1e-3, "float32": 1e-5, "float64": 1e-13}
+
+_prepared: list[Callable[[], Any]] = []  # in an engine's process: its ways to run the current layer
 
 
 @dataclass(frozen=True)
@@ -28,57 +29,42 @@ class Timing:
 def measure(layers: Sequence[Layer], engines: Sequence[str], rounds: int) -> Iterator[tuple[Layer, list[Timing]]]:
     """For each layer, the median time of every way that each engine has, in each memory order."""
     with contextlib.ExitStack() as stack:
-        judge, *others = (stack.enter_context(contextlib.closing(Process())) for _ in range(len(engines) + 1))
+        judge, *others = (stack.enter_context(Process()) for _ in range(len(engines) + 1))
         processes = dict(zip(engines, others, strict=True))
         for layer in layers:
-            expected = judge.call(_exact_result, layer)
-            ways = {engine: process.call(_prepare, engine, layer, expected) for engine, process in processes.items()}
+            exact = judge.call(_exact_result, layer)
+            ways = {engine: process.call(_prepare, engine, layer, exact) for engine, process in processes.items()}
             samples = [
                 {engine: process.call(_time_ways) for engine, process in processes.items()} for _ in range(rounds)
             ]
-            yield (
-                layer,
-                [
-                    Timing(engine, last, statistics.median(sample[engine][index] for sample in samples), is_right)
-                    for engine in engines
-                    for index, (last, is_right) in enumerate(ways[engine])
-                ],
-            )
+            timings = [
+                Timing(engine, last, statistics.median(sample[engine][index] for sample in samples), was_right)
+                for engine in engines
+                for index, (last, was_right) in enumerate(ways[engine])
+            ]
+            yield layer, timings
 
 
-@functools.cache
-def _prepared() -> list[Callable[[], Any]]:
-    """The ways of this process's engine for the current layer."""
-    return []
-
-
-def _prepare(engine: str, layer: Layer, expected: np.ndarray) -> list[tuple[bool, bool]]:
+def _prepare(engine: str, layer: Layer, exact: np.ndarray) -> list[tuple[bool, bool]]:
+    """For each way, whether it is channels-last, and whether its result is right."""
     x, w, bias = layer.arrays()
-    _prepared().clear()
+    _prepared.clear()
     outcomes = []
     for last in False, True:
         for run in ENGINES[engine](layer, np.ascontiguousarray(np.moveaxis(x, 1, -1)) if last else x, w, bias, last):
             result = run()
             result = result.int_repr() if getattr(result, "is_quantized", False) else result
             values = np.asarray(result.asnumpy() if hasattr(result, "asnumpy") else result, np.float64)
-            error = (np.moveaxis(values, -1, 1) if last else values) - expected
-            if layer.dtype == "uint8":
-                is_right = np.abs(error).max() <= 1
-            else:
-                is_right = np.linalg.norm(error) <= _TOLERANCES[layer.dtype] * np.linalg.norm(expected)
-            _prepared().append(run)
-            outcomes.append((last, bool(is_right)))
+            _prepared.append(run)
+            outcomes.append((last, is_right(layer, np.moveaxis(values, -1, 1) if last else values, exact)))
     return outcomes
 
 
 def _time_ways() -> list[float]:
-    return [median_seconds(run, _ROUND_SECONDS) for run in _prepared()]
+    return [median_seconds(run, _ROUND_SECONDS) for run in _prepared]
 
 
 def _exact_result(layer: Layer) -> np.ndarray:
     x, w, bias = (array.astype(np.float64) for array in layer.arrays())
     x -= INPUT_ZERO_POINT * (layer.dtype == "uint8")
-    y: np.ndarray = next(pytorch_functional(replace(layer, dtype="float64"), x, w, bias, False))().numpy()
-    if layer.dtype == "uint8":
-        return np.rint(y * INPUT_SCALE * WEIGHT_SCALE / layer.output_scale).clip(0, 255)
-    return y
+    return next(pytorch_functional(replace(layer, dtype="float64"), x, w, bias, False))().numpy()

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import Any, Self
 
 
 class Process:
@@ -25,7 +25,10 @@ class Process:
         finally:
             os.kill(self._pid, signal.SIGSTOP)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
         os.kill(self._pid, signal.SIGCONT)
         self._pool.shutdown()
 

@@ -38,7 +38,7 @@ def main(
     print(f"{queue.device.name}, driver {queue.device.driver_version}, {versions}.")
     print(f"Copies move {bandwidth / 1e12:.2f} TB/s, and float16 reaches {rates['float16'] / 1e12:.0f} TFLOP/s.")
 
-    layers = [at_scale(layer if fresh is None else redrawn(layer, fresh)) for layer in read_table(TABLE, only)]
+    layers = [_at_scale(layer if fresh is None else redrawn(layer, fresh)) for layer in read_table(TABLE, only)]
     for dtype in _FLOATS:
         if floats := [replace(layer, dtype=dtype) for layer in layers if layer.dtype != "uint8"]:
             _print_floats(floats, queue, bandwidth, rates[dtype])
@@ -55,7 +55,7 @@ def main(
         print_networks(queue)
 
 
-def at_scale(layer: Layer) -> Layer:
+def _at_scale(layer: Layer) -> Layer:
     return replace(layer, batch=layer.batch * (8 if layer.family == "volume" else 32))
 
 

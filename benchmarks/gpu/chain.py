@@ -1,7 +1,5 @@
 """ResNet-50's 53 convolutions as one chain, by the wall clock, so that the cost of launches shows."""
 
-import statistics
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +11,11 @@ from torch.nn import functional
 
 import selector_core as ks
 
+from ..checking import is_close
 from .engines import in_order
+from .timing import wall_seconds
 
 _STAGES = (64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)  # the width, the blocks and the first one's stride
-_RUNS = 20
 _TOLERANCES = {"float16": 1e-2, "float32": 1e-4}  # between two chains that each round 53 times
 
 Step = Callable[..., Any]  # of x and, at the end of a block, a residual
@@ -31,7 +30,7 @@ def chain_seconds(queue: cl.CommandQueue, dtype: str, batch: int) -> tuple[float
     y = np.moveaxis(ours(our_x).transpose((0, 2, 3, 1)).get(), -1, 1).astype(np.float64)
     for make_step in _eager_step, _fused_step:
         theirs = _network(make_step, dtype)
-        if np.linalg.norm(y - theirs(their_x).cpu().numpy()) > _TOLERANCES[dtype] * np.linalg.norm(y):
+        if not is_close(y, theirs(their_x).double().cpu().numpy(), _TOLERANCES[dtype]):
             raise ValueError("the chains' results differ")
         times.append(wall_seconds(theirs, their_x, torch.cuda.synchronize))
     return wall_seconds(ours, our_x, queue.finish), min(times)
@@ -89,14 +88,3 @@ def _fused_step(w: np.ndarray, bias: np.ndarray, stride: int, has_relu: bool) ->
 def _cudnn_arguments(w: np.ndarray, bias: np.ndarray, stride: int) -> tuple[Any, ...]:
     weights, padding = in_order(torch.from_numpy(w).cuda(), last=True), w.shape[-1] // 2
     return weights, torch.from_numpy(bias).cuda(), (stride, stride), (padding, padding), (1, 1), 1
-
-
-def wall_seconds(network: Step, x: Any, wait: Callable[[], object]) -> float:
-    times = []
-    for _ in range(_RUNS):
-        wait()
-        start = time.perf_counter()
-        network(x)
-        wait()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)

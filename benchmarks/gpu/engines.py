@@ -11,12 +11,12 @@ import pyopencl.array
 import torch
 from torch.nn import functional
 
+from ..checking import is_right
 from ..engines import our_layer
-from ..layers import INPUT_SCALE, INPUT_ZERO_POINT, WEIGHT_SCALE, Layer
+from ..layers import INPUT_ZERO_POINT, Layer
 from .timing import cuda_seconds, opencl_seconds
 
 _CACHES_IN_ROTATION = 3
-_TOLERANCES = {"float16": 1e-3, "float32": 1e-5}
 
 
 def set_up() -> cl.CommandQueue:
@@ -35,9 +35,13 @@ def in_order(tensor: Any, last: bool) -> Any:
     return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if last else tensor.contiguous()
 
 
-def cudnn_ways(w: Any, bias: Any, transposed: bool = False, **geometry: Any) -> Iterator[Callable[[Any], Any]]:
+def _convolution(w: Any, transposed: bool) -> Callable[..., Any]:
+    return getattr(functional, f"conv{'_transpose' * transposed}{w.ndim - 2}d")
+
+
+def _cudnn_ways(w: Any, bias: Any, transposed: bool, **geometry: Any) -> Iterator[Callable[[Any], Any]]:
     """Convolution, bias and ReLU: eager, and fused."""
-    function = getattr(functional, f"conv{'_transpose' * transposed}{w.ndim - 2}d")
+    function = _convolution(w, transposed)
     yield lambda x: function(x, w, bias, **geometry).relu_()
     if not transposed:
         yield lambda x: torch.cudnn_convolution_relu(x, w, bias, **geometry)
@@ -68,8 +72,8 @@ class Trial:
         """The time of the faster way, and of the bare convolution."""
         x, w, bias, geometry = self._in_two_dimensions(self._x)
         inputs, w = [in_order(x.clone(), last) for _ in range(self._copies)], in_order(w, last)
-        whole = min(cuda_seconds(way, inputs) for way in cudnn_ways(w, bias, self.layer.transposed, **geometry))
-        function = getattr(functional, f"conv{'_transpose' * self.layer.transposed}{w.ndim - 2}d")
+        whole = min(cuda_seconds(way, inputs) for way in _cudnn_ways(w, bias, self.layer.transposed, **geometry))
+        function = _convolution(w, self.layer.transposed)
         return whole, cuda_seconds(lambda x: function(x, w, **geometry), inputs)
 
     def _check(self, y: Any) -> None:
@@ -77,14 +81,9 @@ class Trial:
         layer, ends = self.layer, [0, -1]
         x, w, bias, geometry = self._in_two_dimensions(self._x[ends].double())
         with torch.backends.cudnn.flags(enabled=False):
-            way = next(cudnn_ways(w.double(), bias.double(), layer.transposed, **geometry))
-            expected = way(x - INPUT_ZERO_POINT * (layer.dtype == "uint8")).reshape(y[ends].shape)
-        if layer.dtype == "uint8":
-            expected = (expected * INPUT_SCALE * WEIGHT_SCALE / layer.output_scale).round().clip(0, 255)
-            is_right = (y[ends] - expected).abs().max() <= 1
-        else:
-            is_right = (y[ends] - expected).norm() <= _TOLERANCES[layer.dtype] * expected.norm()
-        if not is_right:
+            way = next(_cudnn_ways(w.double(), bias.double(), layer.transposed, **geometry))
+            exact = way(x - INPUT_ZERO_POINT * (layer.dtype == "uint8")).reshape(y[ends].shape)
+        if not is_right(layer, y[ends].cpu().numpy(), exact.cpu().numpy()):
             raise ValueError(f"{layer.name}: our result is wrong")
 
     def _in_two_dimensions(self, x: Any) -> tuple[Any, Any, Any, dict[str, Any]]:

@@ -11,10 +11,11 @@ import torch
 
 import selector_onnx
 
+from ..checking import is_close
 from ..networks.architectures import module
 from ..networks.files import export
 from ..tables import print_header, print_row
-from .chain import wall_seconds
+from .timing import wall_seconds
 
 _TOLERANCES = {"float16": 3e-2, "float32": 1e-4}
 
@@ -43,7 +44,7 @@ def _seconds(queue: cl.CommandQueue, model: selector_onnx.Model, name: str, dtyp
         images = torch.from_numpy(x).cuda().contiguous(memory_format=order)
         with torch.no_grad():
             network = torch.jit.freeze(torch.jit.trace(module(name).to(images, memory_format=order), images))
-            if np.linalg.norm(logits - network(images).cpu().numpy()) > _TOLERANCES[dtype] * np.linalg.norm(logits):
+            if not is_close(logits, network(images).double().cpu().numpy(), _TOLERANCES[dtype]):
                 raise ValueError(f"the results of {name} differ")
             plain = wall_seconds(network, images, torch.cuda.synchronize)
             theirs.append((plain, _graph_seconds(network, images)))

@@ -1,4 +1,7 @@
-"""Device time for a call: many calls are queued first and then run back to back, so that the host costs nothing."""
+"""A call's time, by the wall clock or on the device.
+
+For the device's time, many calls are queued first and then run back to back, so that the host costs nothing.
+"""
 
 import collections
 import functools
@@ -14,6 +17,7 @@ import pyopencl.array
 import torch
 
 _ROUNDS, _ROUND_SECONDS, _MOST_CALLS = 5, 0.004, 200
+_WALL_RUNS = 20
 _QUEUEING_SECONDS = 80e-6  # more than the host takes for a call
 
 Call = Callable[[Any], Any]
@@ -28,6 +32,17 @@ kernel void stamp(global long* times, int index, long wait) {
     times[index] = now;
 }
 """
+
+
+def wall_seconds(call: Call, x: Any, wait: Callable[[], object]) -> float:
+    times = []
+    for _ in range(_WALL_RUNS):
+        wait()
+        start = time.perf_counter()
+        call(x)
+        wait()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def opencl_seconds(queue: cl.CommandQueue, call: Call, inputs: Sequence[Any]) -> float:

@@ -7,16 +7,16 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
+from ..checking import is_close
 from ..processes import Process
 from ..tables import print_header, print_row
 from .engines import import_seconds, plain_result, prepare, start_up, time_round
 from .files import NAMES, images_for, model_file
 
 _ENGINES = "ours", "ONNX Runtime", "OpenVINO"
-_TOLERANCES = {False: 1e-4, True: 2e-2}  # relative L2, by whether it is int8
+_TOLERANCE, _INT8_TOLERANCE = 1e-4, 2e-2
 
 
 def main(
@@ -30,7 +30,7 @@ def main(
     names = [name for name in only or NAMES if not name.lower().endswith(".onnx")]
     if unknown := set(names) - set(NAMES):
         raise typer.BadParameter(f"there is no network {min(unknown)!r}; there are {', '.join(NAMES)}")
-    with contextlib.closing(Process()) as exporter:
+    with Process() as exporter:
         paths = {name: exporter.call(model_file, name) for name in names} | files
     if memory:
         _print_memory(paths)
@@ -42,7 +42,7 @@ def _print_times(paths: dict[str, Path], batches: tuple[int, ...], rounds: int) 
     ratios = []
     print_header("network", *(title for n in batches for title in (f"batch {n}, ms", *_ENGINES[1:], "ratio")))
     with contextlib.ExitStack() as stack:
-        processes = [stack.enter_context(contextlib.closing(Process())) for _ in _ENGINES]
+        processes = [stack.enter_context(Process()) for _ in _ENGINES]
         for name, path in paths.items():
             cells = []
             for batch in batches:
@@ -51,8 +51,8 @@ def _print_times(paths: dict[str, Path], batches: tuple[int, ...], rounds: int) 
                 results = [
                     each.call(prepare, engine, path, x) for engine, each in zip(_ENGINES, processes, strict=True)
                 ]
-                limit = _TOLERANCES["int8" in name] * np.linalg.norm(expected)
-                marks = [" (wrong)" * _differs(result, expected, limit) for result in results]
+                tolerance = _INT8_TOLERANCE if "int8" in name else _TOLERANCE
+                marks = ["" if is_close(result, expected, tolerance) else " (wrong)" for result in results]
                 if marks[0] and name in NAMES:
                     raise SystemExit(f"{name}: our result is wrong")
                 samples = [[each.call(time_round) for each in processes] for _ in range(rounds)]
@@ -72,17 +72,14 @@ def _print_memory(paths: dict[str, Path]) -> None:
     titles = "first process", "later ones", "ONNX Runtime"
     print_header("network", "packed weights, MB", *(cell for title in titles for cell in (f"{title}, MB", "s")))
     for name, path in paths.items():
-        with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
+        with tempfile.TemporaryDirectory() as empty_cache:
+            os.environ["XDG_CACHE_HOME"] = empty_cache
             measured, x = [], images_for(path, 1)
             for engine in "ours", "ours", "ONNX Runtime":
-                with contextlib.closing(Process()) as process:
+                with Process() as process:
                     measured.append(process.call(start_up, engine, path, x))
         cells = (cell for peak, _, seconds in measured for cell in (f"{peak / 1e6:.0f}", f"{seconds:.2f}"))
         print_row(name, f"{measured[0][1] / 1e6:.0f}", *cells)
-
-
-def _differs(result: np.ndarray, expected: np.ndarray, limit: float) -> bool:
-    return result.shape != expected.shape or bool(np.linalg.norm(result - expected) > limit)
 
 
 if __name__ == "__main__":

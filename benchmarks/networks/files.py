@@ -9,25 +9,9 @@ import numpy as np
 FOLDER = Path(__file__).parents[2] / "build" / "networks"
 EXPORTED = ["resnet18", "resnet50", "mobilenetv3", "unet"]
 QUANTIZED = ["resnet18.int8", "resnet50.int8"]
-LIGHT = [
-    f"light_{name}"
-    for name in [
-        "bvlc_alexnet",
-        "densenet121",
-        "inception_v1",
-        "inception_v2",
-        "resnet50",
-        "shufflenet",
-        "squeezenet",
-        "vgg19",
-        "zfnet512",
-    ]
-]
+_ZOO = "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet vgg19 zfnet512"
+LIGHT = [f"light_{name}" for name in _ZOO.split()]  # in the onnx package, with constants for weights
 NAMES = EXPORTED + QUANTIZED + LIGHT
-
-
-def image_size(name: str) -> int:
-    return 256 if name == "unet" else 224
 
 
 def model_file(name: str) -> Path:
@@ -69,7 +53,7 @@ def export(name: str, path: Path, dtype: str = "float32") -> None:
 
     from .architectures import module
 
-    size, real = image_size(name), getattr(torch, dtype)
+    size, real = 256 if name == "unet" else 224, getattr(torch, dtype)
     options = {"input_names": ["x"], "dynamic_shapes": ({0: "batch"},), "external_data": False, "verbose": False}
     torch.onnx.export(module(name).to(real), (torch.zeros(2, 3, size, size, dtype=real),), path, **options)
 
