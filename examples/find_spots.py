@@ -42,9 +42,8 @@ def main(size: Annotated[int, typer.Option(min=32, help="Voxels along each axis.
     find_spots(volume, sigma=2)  # selects and compiles
     start = time.perf_counter()
     spots = find_spots(volume, sigma=2)
-    print(
-        f"Found {len(spots)} of {len(centres)} spots in {volume.size:,} voxels, in {time.perf_counter() - start:.2f} s"
-    )
+    seconds = time.perf_counter() - start
+    print(f"Found {len(spots)} of {len(centres)} spots in {volume.size:,} voxels, in {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -66,9 +66,8 @@ def test_scales_fold_into_grouped_transposed_weights():
     ],
 )
 def test_a_tensor_that_is_needed_elsewhere_stays(outputs, rest, layers):
-    assert (
-        checked_layers(model_of(f"c = Conv(x, w, bias) {rest}", f"(float[n,8,h,w] x) => ({outputs})", **NORM)) == layers
-    )
+    model = model_of(f"c = Conv(x, w, bias) {rest}", f"(float[n,8,h,w] x) => ({outputs})", **NORM)
+    assert checked_layers(model) == layers
 
 
 @pytest.mark.parametrize(
@@ -212,10 +211,11 @@ def test_a_subgraph_reads_a_kernels_result():
         assert checked_layers(model, {"x": X, "flag": np.array(flag)}) == ["Conv", "Relu", "If@host"]
 
 
-def test_a_quantised_model_runs_on_integers():
-    def through(name, source, scale="step"):
-        return f"q{name} = QuantizeLinear({source}, {scale}, point) {name} = DequantizeLinear(q{name}, {scale}, point)"
+def through(name, source, scale="step"):
+    return f"q{name} = QuantizeLinear({source}, {scale}, point) {name} = DequantizeLinear(q{name}, {scale}, point)"
 
+
+def test_a_quantised_model_runs_on_integers():
     body = f"""{through("a", "x")} k = DequantizeLinear<axis=0>(whole, steps)
                c = Conv(a, k, bias) s = Add(c, a) r = Relu(s)
                {through("b", "r", "tenth")} p = MaxPool<kernel_shape=[2,2]>(b) y = QuantizeLinear(p, tenth, point)"""
@@ -227,9 +227,6 @@ def test_a_quantised_model_runs_on_integers():
 
 
 def test_a_sum_that_is_quantised_before_its_residual_stays_in_the_epilogue():
-    def through(name, source, scale):
-        return f"q{name} = QuantizeLinear({source}, {scale}, point) {name} = DequantizeLinear(q{name}, {scale}, point)"
-
     body = f"""{through("a", "x", "step")} k = DequantizeLinear(whole, small) c = Conv(a, k, bias) d = Conv(a, k)
                {through("e", "c", "coarse")} {through("f", "d", "step")} s = Add(e, f) r = Relu(s)
                y = QuantizeLinear(r, step, point)"""
@@ -237,12 +234,10 @@ def test_a_sum_that_is_quantised_before_its_residual_stays_in_the_epilogue():
     model = model_of(body, "(float[n,8,h,w] x) => (uint8[] y)", whole=integers(8, 8, 1, 1, dtype=np.int8), **steps)
     fused = "Conv+QuantizeLinear+DequantizeLinear+Add+Relu+QuantizeLinear"
     assert checked_layers(model, tolerance=0) == ["QuantizeLinear", "Conv+QuantizeLinear", fused]
+
     # A bias would come before the rounding.
-    body = (
-        body.split("d = Conv")[0].replace("k, bias", "k")
-        + through("e", "c", "coarse")
-        + " s = Add(e, a) y = Add(s, each)"
-    )
+    body = f"""{through("a", "x")} k = DequantizeLinear(whole, small) c = Conv(a, k) {through("e", "c", "coarse")}
+               s = Add(e, a) y = Add(s, each)"""
     checked_layers(model_of(body, whole=integers(8, 8, 1, 1, dtype=np.int8), each=normal(8, 1, 1), **steps))
 
 
