@@ -73,14 +73,13 @@ NO_INLINE void convolve_row(const Args* given, global const pixel* window, Axes 
     const Tensor input = args->input;
     long lines[LINES], columns[SLIDE_SPAN];
     for (int i = 0; i < LINES; i++) {
-#define SOURCE_OF(axis, tap) \
-    source_index(first.axis * args->stride.axis - args->padding.axis + (tap) * args->dilation.axis, input.size.axis)
+#define SOURCE_OF(axis, tap) source_index(WINDOW_INDEX(axis, first.axis, tap), input.size.axis)
         const long z = SOURCE_OF(z, i / args->weights.size.y), y = SOURCE_OF(y, i % args->weights.size.y);
         lines[i] = (z | y) < 0 ? IS_PADDING : position(input, (Axes){first.b, first.f, z, y, 0});
     }
 #endif
     for (long next = 0; next < count; next += SLIDE_OUTPUTS) {
-        const long x = max(min(next, count - SLIDE_OUTPUTS), 0L);
+        const long x = overlapping_start(next, count, SLIDE_OUTPUTS);
         const Axes at = {first.b, first.f, first.z, first.y, first.x + x};
 #if IN_PLACE
         const long start = at.x * SLIDE_STRIDE - args->padding.x;

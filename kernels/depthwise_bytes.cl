@@ -16,7 +16,7 @@ INLINE void step_down(const Args* args, vword columns[SPAN][WORDS], global const
         const long offset = row + offsets[i];
         global const uchar* pixel = offset < IS_PADDING / 2 ? OWN(args, padding_pixel) : image + offset;
         shift_older_words(columns[i]);
-        columns[i][WORDS - 1] = columns[i][WORDS - 1] >> 8 | (CONVERT(uint, LOAD(pixel)) ^ TO_UNSIGNED(args)) << 24;
+        columns[i][WORDS - 1] = columns[i][WORDS - 1] >> 8 | (CONVERT(uint, LOAD(pixel)) ^ unsigned_shift(args)) << 24;
     }
 }
 

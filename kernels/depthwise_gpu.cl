@@ -4,6 +4,7 @@
 // filter's rows slide along it. The features either share a group, and so its input, or (LANES_ARE_GROUPS) have a
 // group each. The weights are in `lines`, as pack_lines.cl leaves them.
 #include "ranks.h"
+#include "slide.h"
 #include "stored.h"
 
 #define ROW_SPAN ((ROWS - 1) * STRIDE_Y + (FILTER_HEIGHT - 1) * DILATION_Y + 1)
@@ -17,16 +18,12 @@ INLINE void convolve_plane(const Args* args, Tensor plane, bool is_inside, Axes 
     // A filter too large to unroll has one row of outputs.
     UNROLL_ROWS for (int step = 0; step < (ROWS > 1 ? ROW_SPAN : FILTER_HEIGHT); step++)
         NO_UNROLL for (int piece = 0; piece < FILTER_WIDTH; piece += SLIDE_TAPS) {
-            const int r = ROWS > 1 ? step : step * DILATION_Y, y = source_of(top + r, plane.size.y);
-            const int start = left + piece * DILATION_X, moved = PADDING_MODE == PAD_ZEROS ? start : 0;
-            const Tensor row = moved_by(plane, y * (int)plane.pitch.y + moved * PIXEL_PITCH);
-            const bool has_row = is_inside & (uint)y < (uint)plane.size.y;
+            const int r = ROWS > 1 ? step : step * DILATION_Y;
+            PACKED stored[SLIDE_SPAN];
+            load_pixels(args, plane, is_inside, top + r, left + piece * DILATION_X, SLIDE_SPAN,
+                        LANES_ARE_GROUPS ? WIDTH : 1, stored);
             voperand pixels[SLIDE_SPAN];
-            UNROLL for (int i = 0; i < SLIDE_SPAN; i++) {
-                const int x = source_of(start + i, plane.size.x);
-                const Run run = features_from((Axes){.x = x - moved}, LANES_ARE_GROUPS ? WIDTH : 1);
-                pixels[i] = as_operands(args, load_stored(args, row, run, has_row & (uint)x < (uint)plane.size.x));
-            }
+            UNROLL for (int i = 0; i < SLIDE_SPAN; i++) pixels[i] = as_operands(args, stored[i]);
             UNROLL for (int output_row = 0; output_row < ROWS; output_row++) {
                 const int rise = r - output_row * STRIDE_Y, filter_row = ROWS > 1 ? rise / DILATION_Y : step;
                 if (ROWS > 1 && (rise < 0 || rise % DILATION_Y || filter_row >= FILTER_HEIGHT)) continue;

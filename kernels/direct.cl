@@ -14,7 +14,7 @@ typedef struct {
     int b, z, y, x;  // its first output, within the box
     uint taps;       // with SKIPS_PADDING, a bit for each that meets the input
     long target;     // where that is stored, from the box's first: in the output, or in the results
-} Pixel;
+} Pixel;  // the plugin makes room for it by _PIXEL_LONGS
 
 #define IS_TRANSPOSING(args) ((args)->output.unit_axis == AXIS_X)
 
@@ -26,8 +26,7 @@ INLINE long result_offset(const Args* args, Axes at) {
 INLINE uint taps_inside(const Args* args, Axes output) {
     const Axes filter = filter_size(args);
     uint taps = 0, bit = 1;
-#define IS_INSIDE(axis) \
-    (ulong)(output.axis * args->stride.axis - args->padding.axis + axis * args->dilation.axis) < args->input.size.axis
+#define IS_INSIDE(axis) (ulong)WINDOW_INDEX(axis, output.axis, axis) < args->input.size.axis
     for (long z = 0; z < filter.z; z++)
         for (long y = 0; y < filter.y; y++)
             for (long x = 0; x < filter.x; x++, bit <<= 1) taps |= IS_INSIDE(z) && IS_INSIDE(y) && IS_INSIDE(x) ? bit : 0;
@@ -110,7 +109,7 @@ INLINE Tile first_sums(const Args* args, global const word* const windows[TILE_R
 #if BYTE_WORDS
     global const vint* filter_sums = panel + args->panel_vectors - 2 * TILE_VECTORS;
     global const vint* points = filter_sums + TILE_VECTORS;
-    FOR_EACH_SUM(row, v, TILE_ROWS) tile.sums[row][v] = filter_sums[v] * -STAGED_ZERO(args);
+    FOR_EACH_SUM(row, v, TILE_ROWS) tile.sums[row][v] = filter_sums[v] * -unsigned_zero(args);
     vint any_point = 0;
     UNROLL for (int v = 0; v < TILE_VECTORS; v++) any_point |= points[v];
     if (!(HAS_ZERO_POINTS || HAS_TYPE(args->weights, U8)) || !__builtin_reduce_or(any_point)) return tile;

@@ -1,20 +1,20 @@
 // A formula for each element. A visit computes its vectors one by one.
 //
 // The axes have been sorted and merged so that the lanes lie along x, and an operand has pitch 0 along those that it
-// repeats along. READ_OPERANDS declares a vector named like each, and FORMULA leaves its result in `v`.
+// repeats along. DECLARE_OPERANDS reads a vector named like each, and FORMULA leaves its result in `v`.
 // Where the output has a few INTERLEAVED rows, as after a shuffle of channels, a visit takes them all, as one along x.
 #include "transpose.h"
 #include "visits.h"
 
 #define VARYING(name) read_reals(args->name, run)
 #define UNIFORM(name) read_reals(args->name, element_at(run.first))
-#define NUMBER(rank) ((vreal)(JOIN(as_, REAL)((REAL_BITS)args->number##rank)))
+#define NUMBER(index) ((vreal)(JOIN(as_, REAL)((REAL_BITS)args->number##index)))
 
 #if !COPIES_INTEGERS
 INLINE vreal result_of(const Args* args, Run run) {
 #pragma OPENCL FP_CONTRACT OFF
     vreal v;
-    READ_OPERANDS
+    DECLARE_OPERANDS
     FORMULA
     return v;
 }

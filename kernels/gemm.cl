@@ -3,7 +3,7 @@
 // A work-item computes ROWS pixels by RUNS vectors of features, and a work-group has COLUMNS of them side by side.
 // The patch is [pixel][PIXEL_CHUNKS], and a chunk is one vector. The weights, which are read through the cache, are
 // [bundle][phase][block][slab][entry][channel][run][column].
-#define ROW_STEP (THREADS / COLUMNS)
+#define ROW_OFFSET(row) ((row) * (THREADS / COLUMNS))
 #define RUN_STEP (COLUMNS * WIDTH)
 #include "local_patch.h"
 
@@ -45,7 +45,7 @@ WORK_GROUP gemm(PARAMETERS) {
     const int column = get_local_id(0) % COLUMNS;
     Share share = {get_local_id(0) / COLUMNS, job.block * BLOCK_FEATURES + column * WIDTH};
     int windows[ROWS];
-    UNROLL for (int row = 0; row < ROWS; row++) windows[row] = args.windows[share.first_row + row * ROW_STEP];
+    UNROLL for (int row = 0; row < ROWS; row++) windows[row] = args.windows[share.first_row + ROW_OFFSET(row)];
     global const vaccum* weights = args.panels + job.panel * args.slabs * (ENTRIES * WIDTH * RUNS * COLUMNS) + column;
 
     for (int slab = 0; slab < args.slabs; slab++) {

@@ -7,8 +7,7 @@
 #include "jobs.h"
 #include "convolution.h"
 
-#define SOURCE(axis, output) \
-    source_index((output) * args->stride.axis - args->padding.axis + axis * args->dilation.axis, size.axis)
+#define SOURCE(axis, output) source_index(WINDOW_INDEX(axis, output, axis), size.axis)
 
 INLINE void stage_windows(const Args* args, Axes first, long images, long positions, global real* windows) {
     const Axes filter = filter_size(args), size = args->input.size;

@@ -7,8 +7,7 @@
 #include "rows.h"
 #include "tile.h"
 
-// The last panel overlaps the one before.
-INLINE long panel_start(long next, long pixels) { return max(min(next, pixels - PANEL_WIDTH), 0L); }
+INLINE long panel_start(long next, long pixels) { return overlapping_start(next, pixels, PANEL_WIDTH); }
 
 NO_INLINE void stage_panels(const Args* given, Axes first, long pixels, global real* panels) {
     RECEIVE_ARGS(given);

@@ -1,20 +1,10 @@
 // Copies a tensor to another layout or type. A work-item copies a stretch of one row, in squares of
 // WIDTH pixels by WIDTH features, which it transposes if one side keeps x adjacent and the other features.
-#include "tensor.h"
+#include "copying.h"
 #if WIDTH > 1
 #include "transpose.h"
 #else
 #define TRANSPOSE(rows)
-#endif
-
-#if BOTH_INTEGER
-typedef vint values_t;
-#define read_values read_ints
-#define write_values write_ints
-#else
-typedef vreal values_t;
-#define read_values read_reals
-#define write_values write_reals
 #endif
 
 // The `index`th vector of the square at `corner`: a feature's pixels, or a pixel's features.

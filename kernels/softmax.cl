@@ -29,17 +29,17 @@ INLINE void visit(const Args* args, Axes at) {
     }
     largest = over_lanes(largest, true);
     // The largest values add 1 each. Apart from those, the rest keeps its precision for the logarithm.
-    LongSum rest = {0};
-    vreal ones = 0, kept[KEPT_RUNS + 1];
+    LongSum ones = {0}, rest = {0};
+    vreal kept[KEPT_RUNS + 1];
     FOR_EACH_RUN(next) {
         const Run run = features_at(args, at, next);
         const vreal shifted = read_reals(args->input, run) - largest, power = exponential(shifted);
         const vreal counted = where(LANE_NUMBERS(REAL) < (real)(next - run.first.f), (vreal)0, power);
         rest = plus(rest, where(shifted == 0, (vreal)0, counted));
-        ones += where(shifted == 0, counted, (vreal)0);
+        ones = plus(ones, where(shifted == 0, counted, (vreal)0));
         if (KEPT_RUNS) kept[(ulong)next / FEATURE_STEP] = power;
     }
-    const vreal excess = over_lanes(ones, false) - 1 + over_lanes(rest.value, false);
+    const vreal excess = over_lanes(ones.value, false) - 1 + over_lanes(rest.value, false);
     const vreal scale = TAKES_LOGARITHM ? log1p(excess) : 1 / (1 + excess);
     FOR_EACH_RUN(next) {
         const Run run = features_at(args, at, next);

@@ -2,8 +2,9 @@
 //
 // A work-item computes SLIDE_OUTPUTS rows of one vector of pixels, for FEATURES features of a group, and THREADS_X of
 // them lie side by side. plane_tiles.h has the input's layout. The weights are in `lines`, from pack_lines.cl.
-#define STAGED voperand
+#define PATCH_TYPE voperand
 #include "plane_tiles.h"
+#include "slide.h"
 
 #define PLANE_TAPS (FILTER_HEIGHT * FILTER_WIDTH)
 #define FILTER_END (LEAD + FILTER_WIDTH)
@@ -29,7 +30,7 @@ INLINE void convolve_columns(local const voperand* window, global const OPERAND*
 
 WORK_GROUP stencil_gpu(PARAMETERS) {
     const Args args = ARGS;
-    local voperand patches[PLANES * PATCH_LENGTH + 2];
+    local voperand patches[GROUP_TILES * PATCH_LENGTH + SPARE_VECTORS];
     const Tile tile = own_tile(&args);
     const uint row = tile.own / THREADS_X * SLIDE_OUTPUTS, vector = tile.own % THREADS_X;
     local voperand* patch = patches + tile.plane * PATCH_LENGTH;

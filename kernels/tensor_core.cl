@@ -6,10 +6,16 @@
 //
 // float32 has two PARTS, as split.h describes. An integer input is multiplied as it is stored, and `corrections`
 // makes up for its zero point. Weights that their zero points take out of 8 bits are sums, with a pass for each term.
+#if SPREADS_FEATURES
+#define ROWS (8 * ROW_TILES)
+#define ROW_OFFSET(row) ((row) / 4 * 8 + (row) % 4)
+#define RUN_STEP 16
+#else
 #define ROWS (2 * ROW_TILES)
-#define RUNS (2 * COLUMN_TILES / WIDTH)
-#define ROW_STEP 8
+#define ROW_OFFSET(row) (8 * (row))
 #define RUN_STEP (4 * WIDTH)
+#endif
+#define RUNS (8 * COLUMN_TILES / RUN_STEP)
 #include "feeding.h"
 
 #define MULTIPLYING_WARPS (WARP_ROWS * WARP_COLUMNS)
@@ -70,7 +76,7 @@ INLINE void multiply_batch(Sums sums, Warp* warp, uint batch, bool weights_stay,
 }
 
 // Tensor cores round towards zero, which in a long sum of float32 would outgrow the other errors. So that is made in
-// runs of RUN_BATCHES.
+// stretches of SUMMED_BATCHES.
 INLINE void multiply_job(const Args* args, Sums totals, Warp* warp, local Rings* rings) {
     const uint batches = job_slabs(args) * SLAB_BATCHES;
     const bool stay = weights_stay(args);
@@ -78,19 +84,35 @@ INLINE void multiply_job(const Args* args, Sums totals, Warp* warp, local Rings*
     NO_UNROLL do {
         Sums sums;
         FOR_EACH_SUM(m, i) sums[m][i] = pinned(0);
-        const uint end = RUN_BATCHES ? min(batch + RUN_BATCHES, batches) : batches;
+        const uint end = SUMMED_BATCHES ? min(batch + SUMMED_BATCHES, batches) : batches;
         NO_UNROLL do multiply_batch(sums, warp, batch, stay, rings);
         while (++batch < end);
         await_products(0);
-        FOR_EACH_SUM(m, i) totals[m][i] = RUN_BATCHES ? totals[m][i] + pinned(sums[m][i]) : pinned(sums[m][i]);
-    } while (RUN_BATCHES && batch < batches);
+        FOR_EACH_SUM(m, i) totals[m][i] = SUMMED_BATCHES ? totals[m][i] + pinned(sums[m][i]) : pinned(sums[m][i]);
+    } while (SUMMED_BATCHES && batch < batches);
+}
+
+// Of two work-items that differ in this bit of their lane, one ends with both `low` sums and the other with both `high`.
+INLINE void trade(accum* low, accum* high, uint bit) {
+    const bool is_high = LANE & bit;
+    const accum received = JOIN(as_, SUM)(from_lane(as_int(is_high ? *low : *high), LANE ^ bit));
+    *low = is_high ? received : *low, *high = is_high ? *high : received;
 }
 
 // The weights are in the order that makes a work-item's columns of neighbouring tiles a run of features.
 INLINE void write_sums(const Args* args, Job job, const Warp* warp, Sums sums) {
-    const uint within_block = warp->first_tile * 8 + LANE % 4 * WIDTH;
-    Share share = {warp->first_row + LANE / 4, job.block * BLOCK_FEATURES + within_block};
+#if SPREADS_FEATURES
+    // Features that must be stored one by one are traded for rows, until 16 neighbouring work-items write to one pixel.
+    FOR_EACH_SUM(m, i) if (!(i & 1)) trade(sums[m] + i, sums[m] + i + 1, 4);
+    FOR_EACH_SUM(m, i) if (!(i & 4)) trade(sums[m] + i, sums[m] + i + 4, 8);
+    const uint first_row = LANE / 16 * 4, first_column = LANE % 4 * 4 + LANE / 4 % 4;
+#define RUN_LANE(i) sums[row / 8][8 * run + row / 2 % 2 * 4 + row / 4 % 2 * 2 + row % 2]
+#else
+    const uint first_row = LANE / 4, first_column = LANE % 4 * WIDTH;
 #define RUN_LANE(i) sums[row / 2][(run * WIDTH / 2 + i / 2) * 4 + row % 2 * 2 + i % 2]
+#endif
+    const uint within_block = warp->first_tile * 8 + first_column;
+    Share share = {warp->first_row + first_row, job.block * BLOCK_FEATURES + within_block};
     UNROLL for (int run = 0; run < RUNS; run++) UNROLL for (int row = 0; row < ROWS; row++) {
         share.sums[row][run] = (vaccum)(EACH_LANE(RUN_LANE));
 #if HAS_ZERO_POINTS

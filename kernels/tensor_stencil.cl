@@ -4,7 +4,7 @@
 // ROW_TILES x 16 rows of RUNS runs: for each line, it multiplies its rows of the patch with that matrix, in BAND_STEPS
 // steps of 16 pixels. `bands` is [feature][line][BAND_PAIRS] pairs of neighbouring taps, with zeros around the filter.
 // Pixels and taps are halves, which also hold 8-bit integers exactly; or they have two PARTS, as split.h describes.
-#define STAGED uint2
+#define PATCH_TYPE uint2
 #include "plane_tiles.h"
 #include "split.h"
 
@@ -80,7 +80,7 @@ INLINE void write_sums(const Args* args, Tile tile, int first_row, Sums sums) {
 
 WARP_KERNEL tensor_stencil(PARAMETERS) {
     const Args args = ARGS;
-    local uint2 patches[PLANES][PARTS * PATCH_LENGTH] __attribute__((aligned(16)));
+    local uint2 patches[GROUP_TILES][PARTS * PATCH_LENGTH] __attribute__((aligned(16)));
     const Tile tile = own_tile(&args);
     const int first_row = tile.own / 32 * ROW_TILES * 16;
     global const uint* band = args.bands + (uint)tile.first.f * (LINES * BAND_PAIRS * PARTS);

@@ -8,7 +8,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import built_in_source, even_part, staged_key
+from .support import built_in_source, conv_key, even_part
 from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, can_be_patch, staging_constants
 from .support.slide import (
@@ -35,7 +35,7 @@ _FEATURES_INNERMOST = [
 
 class Depthwise(ks.Kernel):
     name = "depthwise"
-    key = staged_key(ks.Feature.QUANTIZED, output_layouts=_FEATURES_INNERMOST)
+    key = conv_key(ks.Feature.QUANTIZED, output_layouts=_FEATURES_INNERMOST)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         inputs, outputs, width = params.group_inputs, params.group_outputs, device.vector_width(params.real_type)

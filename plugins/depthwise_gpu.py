@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import in_3d, staged_key
+from .support import conv_key, in_3d, in_5d
 from .support.slide import LINES, can_slide, lines_packing, slide_constants
 from .support.threads import busy_seconds, index_refusal, places, stored_constants, threads_launch
 
@@ -17,7 +17,7 @@ _MOST_UNROLLED_ROWS = 32
 
 class DepthwiseGpu(ks.Kernel):
     name = "depthwise_gpu"
-    key = staged_key(ks.Feature.QUANTIZED, device=ks.DeviceFeature.GPU)
+    key = conv_key(ks.Feature.QUANTIZED, device=ks.DeviceFeature.GPU)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         return index_refusal(params)
@@ -109,7 +109,7 @@ def _is_unrolled(params: ks.ConvParams, variant: ks.Variant) -> bool:
 
 
 def _tiles(params: ks.ConvParams, variant: ks.Variant) -> tuple[int, ...]:
-    sizes = (*params.output.shape[:2], *in_3d(params.output.space))
+    sizes = in_5d(params.output.shape)
     return tuple(map(ks.ceil_div, sizes, (1, variant["width"], 1, variant["rows"], variant["columns"])))
 
 

@@ -9,18 +9,19 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import built_in_source, even_part, in_3d, staged_key
+from .support import built_in_source, conv_key, even_part, in_3d
 from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch, staging_constants
 from .support.tile import BYTES, PANELS, RegisterTile
 
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
 _MOST_PHASES = 4096
+_PIXEL_LONGS = 4  # the size of direct.cl's `Pixel`
 
 
 class Direct(ks.Kernel):
     name = "direct"
-    key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED | ks.Feature.PROLOGUE)
+    key = conv_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED | ks.Feature.PROLOGUE)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if params.transposed and math.prod(params.stride) > _MOST_PHASES:
@@ -83,7 +84,7 @@ class Direct(ks.Kernel):
         scratch = {
             "patch": (operand, 0 if blocking.is_in_place else patch.length + tile.width),
             "results": (params.sum_type.c_name, blocking.results_length),
-            "pixels": ("long", 4 * (math.prod(patch.box) + tile.rows)),
+            "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
         constants = params.constants(tile.width) | tile.constants
         constants |= staging_constants(params, params.group_inputs, tile.width) | {

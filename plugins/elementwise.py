@@ -42,14 +42,13 @@ class Elementwise(Visiting):
             return ks.Plan([ks.Delegate(reorder, {"input": "a"})])
         reads = zip(params.inputs, axes[-1].pitches, strict=False)
         constants: dict[str, ks.Constant] = {
-            "READ_OPERANDS": " ".join(
+            "DECLARE_OPERANDS": " ".join(
                 f"const vreal {n} = {'VARYING' if step else 'UNIFORM'}({n});" for n, step in reads
             ),
             "FORMULA": formula.opencl(real),
             "COPIES_INTEGERS": formula.is_copy and not any(t.dtype.is_float for t in params.tensors.values()),
         }
         constants["INTERLEAVED"] = _interleaved_rows(params, device, axes)
-        constants["REAL_BITS"] = "long" if real is ks.DType.F64 else "int"
         with np.errstate(over="ignore"):
             bits = np.array(formula.numbers, real.numpy).view(f"i{real.size}").tolist()
         plan, numbers = ks.Plan([]), {f"number{rank}": each for rank, each in enumerate(bits)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import staged_key
+from .support import conv_key
 from .support.bundles import Product, bundle_sizes, product_refusal
 from .support.threads import busy_seconds, threads_launch
 
@@ -16,7 +16,7 @@ _MOST_LOCAL_BYTES = 32 << 10  # leaves room for other work-groups, which run whi
 
 class Gemm(ks.Kernel):
     name = "gemm"
-    key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED, device=ks.DeviceFeature.GPU)
+    key = conv_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED, device=ks.DeviceFeature.GPU)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         return product_refusal(params, self.variants(params, device))

@@ -4,7 +4,7 @@ import math
 
 import selector_core as ks
 
-from .support import FLOAT_TYPES, built_in_source, even_part, in_3d, staged_key
+from .support import FLOAT_TYPES, built_in_source, conv_key, even_part, in_3d
 from .support.jobs import LARGEST_SCRATCH_BYTES, worker_plan
 
 _MOST_IMAGES = 32
@@ -13,7 +13,7 @@ _LONGEST_ROW = 2048  # weights for one channel of a job
 
 class Local(ks.Kernel):
     name = "local"
-    key = staged_key(ks.Feature.LOCAL, weights_types=FLOAT_TYPES)
+    key = conv_key(ks.Feature.LOCAL, weights_types=FLOAT_TYPES)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if not params.local:

@@ -20,9 +20,10 @@ class Reference(ks.Kernel):
         return ks.LAST_RESORT
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
-        # Scalar and vector math functions round differently, and integer results must match the other kernels'.
+        # Math functions round differently by width and device, and integer results must match the other kernels'.
         needs_same_bits = params.is_integer and not all(step.is_algebraic for step in params.epilogue.activations)
         constants = params.constants(device.vector_width(params.real_type) if needs_same_bits else 1)
+        constants["SIMT"] = needs_same_bits and not device.is_cpu
         source = built_in_source("reference.cl")
         return ks.Plan([ks.Launch(source, "reference", (params.output.size,), None, constants, params.arguments())])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import FLOAT_TYPES, built_in_source, even_part, in_3d, staged_key
+from .support import FLOAT_TYPES, built_in_source, conv_key, even_part, in_3d
 from .support.fourier import Fourier
 from .support.jobs import packing_plan, worker_plan, worker_seconds
 from .support.planes import Planes
@@ -21,7 +21,7 @@ _PACKED = {name: ks.Pointer(name, "REAL") for name in ("filters", "filter_sums")
 
 class Spectral(ks.Kernel):
     name = "spectral"
-    key = staged_key(ks.Feature(0), weights_types=FLOAT_TYPES)
+    key = conv_key(ks.Feature(0), weights_types=FLOAT_TYPES)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if max(*params.stride[-2:], *params.dilation[-2:]) > 1:

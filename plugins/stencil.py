@@ -7,7 +7,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import even_part, in_3d, staged_key
+from .support import conv_key, even_part, in_3d
 from .support.jobs import LARGEST_SCRATCH_BYTES, worker_seconds
 from .support.planes import Planes
 from .support.slide import can_slide, in_place_constants, is_readable_in_place
@@ -18,7 +18,7 @@ _WIDEST_BOX = 1024
 
 class Stencil(ks.Kernel):
     name = "stencil"
-    key = staged_key(ks.Feature.QUANTIZED)
+    key = conv_key(ks.Feature.QUANTIZED)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if max(params.stride[-2:]) > _LARGEST_STRIDE:

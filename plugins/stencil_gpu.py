@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import in_3d, staged_key
+from .support import conv_key, in_3d
 from .support.plane_tiles import WIDTH, PlaneTiles, counts_for, has_whole_vectors, moved_bytes
 from .support.slide import LINES, can_slide, lines_packing, operand_type, slide_constants
 from .support.threads import busy_seconds, index_refusal
@@ -14,11 +14,12 @@ from .support.threads import busy_seconds, index_refusal
 _LARGEST_STRIDE = 2
 _MOST_LOCAL_BYTES = 32 << 10
 _MOST_UNROLLED_PRODUCTS = 512  # of vectors, for four columns of the filter
+_SPARE_VECTORS = 2  # that the last work-item may load past the patches
 
 
 class StencilGpu(ks.Kernel):
     name = "stencil_gpu"
-    key = staged_key(ks.Feature.QUANTIZED, device=ks.DeviceFeature.GPU)
+    key = conv_key(ks.Feature.QUANTIZED, device=ks.DeviceFeature.GPU)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if params.stride[-1] > _LARGEST_STRIDE or params.dilation[-1] > 1:
@@ -63,13 +64,15 @@ class StencilGpu(ks.Kernel):
         along_y = [in_3d(sizes)[1] for sizes in (params.kernel_size, params.stride, params.dilation)]
         constants = slide_constants(params, variant["rows"], variant["features"], *along_y)
         constants["THREADS_X"] = variant["threads_x"]
-        launch = _tiles(params, device, variant).launch("stencil_gpu.cl", constants, {"lines": LINES})
+        launch = _tiles(params, device, variant).launch(
+            "stencil_gpu.cl", constants | {"SPARE_VECTORS": _SPARE_VECTORS}, {"lines": LINES}
+        )
         return lines_packing(params, device, 1, along_y=False) + ks.Plan([launch])
 
 
 def _tiles(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> PlaneTiles:
     size = variant["features"], variant["rows"] * variant["threads_y"], variant["threads_x"] * WIDTH
-    room = min(device.local_bytes, _MOST_LOCAL_BYTES) // (WIDTH * operand_type(params).size) - 2
+    room = min(device.local_bytes, _MOST_LOCAL_BYTES) // (WIDTH * operand_type(params).size) - _SPARE_VECTORS
     return PlaneTiles(params, device, size, variant["threads_x"] * variant["threads_y"], room)
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import even_part
+from .support import even_part, weight_passes
 from .support.bundles import bundle_sizes, phase_taps, product_refusal
 from .support.jobs import packing_plan
+from .support.ptx import TENSOR_CORE_KEY, parts, product_constants
 from .support.threads import overlapped, threads_launch
-from .support.warp_tiling import TENSOR_CORE_KEY, WarpTiling, chunk_channels, most_passes, parts, product_constants
+from .support.warp_tiling import WarpTiling, chunk_channels
 
 _SHAPE = "warp_groups", "warp_rows", "warp_columns", "row_tiles", "column_tiles"
 # A work-group's rows and columns of warps, and a warp's tiles of 16 pixels and of 8 features.
@@ -69,13 +70,13 @@ class TensorCore(ks.Kernel):
 
 def _packing(params: ks.ConvParams, tiling: WarpTiling) -> ks.Plan:
     product = tiling.product
-    packed = {"panels": product.packed_weights * params.input.dtype.size * most_passes(params)}
+    packed = {"panels": product.packed_weights * params.input.dtype.size * weight_passes(params)}
     items = {"tensor_core_weights": product.packed_weights * 4 // product.chunk_channels}
-    if most_passes(params) > 1:
+    if weight_passes(params) > 1:
         items["tensor_core_corrections"] = product.panels * product.block_features
         packed |= {"corrections": 4 * items["tensor_core_corrections"], "passes": 4}
     constants = params.weights_constants() | product.weights_constants() | _form_constants(params)
-    constants["RUN_WIDTH"] = tiling.width
+    constants["RUN_WIDTH"] = tiling.weights_run
     arguments = params.weights_arguments() | product.weights_arguments()
     arguments |= {name: ks.Pointer(name, "uint" if name == "panels" else "int") for name in packed}
     source = "tensor_core_weights.cl"
@@ -84,14 +85,14 @@ def _packing(params: ks.ConvParams, tiling: WarpTiling) -> ks.Plan:
 
 
 def _form_constants(params: ks.ConvParams) -> dict[str, ks.Constant]:
-    return product_constants(_operand_types(params)) | {"PARTS": parts(params), "MOST_PASSES": most_passes(params)}
+    return product_constants(_operand_types(params)) | {"PARTS": parts(params), "MOST_PASSES": weight_passes(params)}
 
 
 def _operand_types(params: ks.ConvParams) -> str:
     if params.is_integer:
         are_unsigned = (
             params.input.dtype is ks.DType.U8,
-            params.weights.dtype is ks.DType.U8 and most_passes(params) == 1,
+            params.weights.dtype is ks.DType.U8 and weight_passes(params) == 1,
         )
         return ".".join("u8" if is_unsigned else "s8" for is_unsigned in are_unsigned)
     return "bf16.bf16" if parts(params) > 1 else "f16.f16"

@@ -8,9 +8,9 @@ import selector_core as ks
 
 from .support import in_3d
 from .support.plane_tiles import PlaneTiles, counts_for, has_whole_vectors, lead, moved_bytes
+from .support.ptx import TENSOR_CORE_KEY, parts, product_constants
 from .support.slide import operand_type
 from .support.threads import busy_seconds, index_refusal, longest, threads_launch
-from .support.warp_tiling import TENSOR_CORE_KEY, product_constants
 
 _RUN = 16  # outputs along x, and also the rows of a tile and the pixels of a step
 _MOST_REGISTERS = 176  # for sums and operands
@@ -38,7 +38,7 @@ class TensorStencil(ks.Kernel):
         across = counts_for(length, (1, 2, 3, 4), 3)
         for count, row_tiles, runs in itertools.product(features, counts_for(height, (1, 2)), across):
             stretches = (runs - 1) * params.stride[-1] + _band_steps(params)
-            registers = row_tiles * (8 * count * runs + 4 * stretches * _parts(params))
+            registers = row_tiles * (8 * count * runs + 4 * stretches * parts(params))
             for warps in counts_for(ks.ceil_div(height, row_tiles), (1, 2, 4)):
                 variant = {"features": count, "row_tiles": row_tiles, "runs": runs, "warps": warps}
                 if (
@@ -49,14 +49,16 @@ class TensorStencil(ks.Kernel):
                     yield variant
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
-        tiles, parts, steps = _tiles(params, device, variant), _parts(params), _band_steps(params)
+        tiles, steps = _tiles(params, device, variant), _band_steps(params)
         features, row_tiles, runs = variant["features"], variant["row_tiles"], variant["runs"]
         depth, height, _ = in_3d(params.kernel_size)
         # In the time of one instruction of a warp.
         multiplying = 5.7 * _line_products(params, variant)
-        loading = parts * (15 * row_tiles * ((runs - 1) * params.stride[-1] + steps) + 12 * features * steps)
+        loading = parts(params) * (15 * row_tiles * ((runs - 1) * params.stride[-1] + steps) + 12 * features * steps)
         apart = [1 + 0.88 * (tensor.pitches[-1] != 1) for tensor in (params.input, params.output)]
-        staging = tiles.staged_vectors * ((29 if has_whole_vectors(params) else 53) * apart[0] + 46 * (parts - 1))
+        staging = tiles.staged_vectors * (
+            (29 if has_whole_vectors(params) else 53) * apart[0] + 46 * (parts(params) - 1)
+        )
         staging *= 1 + 0.4 * (runs > 3)  # a row of the patch then has more vectors than half a warp
         instructions = params.group_inputs * depth * (height * longest(multiplying, loading) + staging + 40)
         writing = (6.1 + 13 * params.is_integer + 88 * (params.output.space[-1] % 4 > 0)) * apart[1] ** 2
@@ -66,8 +68,8 @@ class TensorStencil(ks.Kernel):
         return busy_seconds(device, instructions, tiles.groups * tiles.threads, slowness * moved_bytes(params))
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
-        (depth, height, _), parts = in_3d(params.kernel_size), _parts(params)
-        form = product_constants("bf16.bf16" if parts > 1 else "f16.f16") | {"PARTS": parts}
+        depth, height, _ = in_3d(params.kernel_size)
+        form = product_constants("bf16.bf16" if parts(params) > 1 else "f16.f16") | {"PARTS": parts(params)}
         is_short = height * _line_products(params, variant) <= _MOST_UNROLLED_PRODUCTS
         constants = form | {
             **{name.upper(): variant[name] for name in ("row_tiles", "runs")},
@@ -89,11 +91,7 @@ class TensorStencil(ks.Kernel):
         }
         pairs = _all_pairs(params)
         packing = threads_launch("tensor_stencil_weights.cl", pairs, params.weights_constants() | form, arguments)
-        return ks.Plan([launch], packing=[packing], packed={"bands": 4 * parts * pairs})
-
-
-def _parts(params: ks.ConvParams) -> int:
-    return 2 if ks.DType.F32 in (params.input.dtype, params.weights.dtype) else 1
+        return ks.Plan([launch], packing=[packing], packed={"bands": 4 * parts(params) * pairs})
 
 
 def _band_steps(params: ks.ConvParams) -> int:
@@ -110,12 +108,12 @@ def _all_pairs(params: ks.ConvParams) -> int:
 
 def _line_products(params: ks.ConvParams, variant: ks.Variant) -> int:
     runs = variant["features"] * variant["row_tiles"] * variant["runs"]
-    return 2 * runs * _band_steps(params) * (2 * _parts(params) - 1)
+    return 2 * runs * _band_steps(params) * (2 * parts(params) - 1)
 
 
 def _tiles(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> PlaneTiles:
     size = variant["features"], _RUN * variant["row_tiles"] * variant["warps"], _RUN * variant["runs"]
-    room = min(device.local_bytes, _MOST_LOCAL_BYTES) // (8 * _parts(params))
+    room = min(device.local_bytes, _MOST_LOCAL_BYTES) // (8 * parts(params))
     # The gap spreads the rows that are read together over the banks.
     return PlaneTiles(params, device, size, 32 * variant["warps"], room, vector_multiple=4, gap=2)
 

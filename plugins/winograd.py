@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import selector_core as ks
 
-from .support import built_in_source, staged_key
+from .support import built_in_source, conv_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, packing_plan, worker_plan, worker_seconds
 from .support.patch import staging_constants
 from .support.tile import RegisterTile
@@ -14,16 +14,19 @@ from .support.tile_jobs import NOTHING, POINTS, POINTS_SETTINGS, TAPS, TileJobs
 from .support.tiling import Tiling
 
 _TILINGS_OFFERED = 6
+_STRIP_LONGS, _VERDICT_LONGS = 6, 2  # the sizes of strips.h's `Strip` and guard.h's `Verdict`
 _LEAST_GAIN_SECONDS = 20e-6  # to be worth its longer compile, and its rounding where a direct sum would be exact
 
 
 class Winograd(ks.Kernel):
     name = "winograd"
-    key = staged_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED)
+    key = conv_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
         if not Tiling.accurate_ones(params, device.vector_width(params.real_type)):
-            return f"has no transform for a filter of {params.kernel_size} with stride {params.stride}"
+            geometry = f"a filter of {params.kernel_size} with stride {params.stride} and dilation {params.dilation}"
+            sums = f" that keeps a sum of {params.group_inputs * params.taps} integers exact" * params.is_integer
+            return f"has no transform for {geometry}{sums}"
         return None
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
@@ -74,10 +77,10 @@ class Winograd(ks.Kernel):
         }
         guarded_tiles = ks.round_up(jobs.job_tiles, tile.width)
         scratch = {
-            "strips": ("long", 6 * jobs.job_tiles),
+            "strips": ("long", _STRIP_LONGS * jobs.job_tiles),
             "patch": (operand, z.pixels * patch_pitches[0] + tile.width * pixel_pitch),
             "magnitudes": (word, guarded_tiles * (tiling.pixels + tiling.points + 1)),
-            "verdicts": ("long", 2 * guarded_tiles),
+            "verdicts": ("long", _VERDICT_LONGS * guarded_tiles),
             "spectra": (word, tiling.chunks * tiling.points * point_pitch + max(tile.rows, tile.width) * tiling.chunk),
             "products": (word, (jobs.job_tiles + tile.rows) * tiling.points * tile.panel_width),
             "results": (word, (tiling.outputs + 1) * tile.width * tile.panel_width),

@@ -106,6 +106,7 @@ class Params(ABC):
             "WIDTH": width,
             "EACH_LANE(f)": ", ".join(f"f({lane})" for lane in range(width)),
             "REAL": self.real_type.c_name,
+            "REAL_BITS": "long" if self.real_type is DType.F64 else "int",
         }
 
     def arguments(self) -> dict[str, Argument]:

@@ -21,8 +21,8 @@
 #define await_products(pending)
 #define pinned(sum) (sum)
 
-INLINE void copy_async(local void* to, global const void* from, const int bytes, bool is_zeros) {
-    for (int i = 0; i < bytes / 4; i++) ((local uint*)to)[i] = is_zeros ? 0 : ((global const uint*)from)[i];
+INLINE void copy_async(local void* to, global const void* from, const int bytes, int read) {
+    for (int i = 0; i < bytes; i++) ((local uchar*)to)[i] = i < read ? ((global const uchar*)from)[i] : 0;
 }
 
 typedef ulong Signal;

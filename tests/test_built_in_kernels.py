@@ -187,7 +187,7 @@ def test_a_compiler_that_crashes_on_byte_products_does_without(monkeypatch):
     info = replace(ks.device_for(None).info, features=ks.DeviceFeature.CPU)
     monkeypatch.setattr(byte_products, "_cpu_has_vnni", lambda: True)
     monkeypatch.setattr(byte_products, "_TRIAL", WRONG_INTRINSIC)
-    assert byte_products.completed(info) == info
+    assert byte_products.with_vnni(info) == info
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@
 #include "convolution.h"
 
 #define SPAN ((OUTPUTS - 1) * STRIDE_X + (FILTER_WIDTH - 1) * DILATION_X + 1)
-#define TO_UNSIGNED(args) (HAS_TYPE((args)->input, I8) ? 128 : 0)
 
 // A vector's filters, with the first pass at hand.
 typedef struct {
@@ -21,7 +20,7 @@ INLINE HeldFilter hold_filter(const Args* args, int vector) {
     HeldFilter held;
     held.packed = (global const Filter*)args->filters + vector;
     FOR_EACH_WORD(k, x) held.words[k][x] = held.packed->words[0][k][x];
-    held.first_sum = held.packed->sum * -(input_zero_point(args) + TO_UNSIGNED(args));
+    held.first_sum = held.packed->sum * -unsigned_zero(args);
     held.passes = MOST_PASSES > 1 ? held.packed->passes.s0 : 1;
     return held;
 }

@@ -86,31 +86,32 @@ INLINE void gather_slab(const Args* args, const int* sources, uint channel, int 
     }
 }
 
-// Neighbouring work-items take the parts of one pixel: as many bytes as one copy can move, or else a piece.
-#define PART_BYTES (COPY_BYTES ? COPY_BYTES : 16)
-#define PIXEL_PARTS (16 * SLAB_PIECES / PART_BYTES)
-#define PARTS_AT_ONCE (PIXEL_PARTS < 32 ? PIXEL_PARTS : 32)
+// Neighbouring work-items share one pixel. A move is as many bytes as one copy can take, or else a piece.
+#define MOVE_BYTES (COPY_BYTES ? COPY_BYTES : 16)
+#define PIXEL_MOVES (16 * SLAB_PIECES / MOVE_BYTES)
+#define MOVES_AT_ONCE (PIXEL_MOVES < 32 ? PIXEL_MOVES : 32)
 
-INLINE void start_part(const Args* args, int source, uint channel, int count, local uchar* to) {
+INLINE void start_move(const Args* args, int source, uint channel, int count, local uchar* to) {
     global const STORED* from = (global const STORED*)args->input.data + (int)FEATURE_POSITION(args->input, channel);
+    const int bytes = COPIES_END_SHORT ? min(count * (int)sizeof(STORED), MOVE_BYTES) : MOVE_BYTES;
     if (!COPY_BYTES) *(local uint4*)to = gather_piece(args, source, channel, count);
     else if (!HAS_ZERO_POINTS || source != NOWHERE)
-        copy_async(to, from + source, PART_BYTES, source == NOWHERE | count <= 0);
+        copy_async(to, from + source, MOVE_BYTES, source == NOWHERE | count <= 0 ? 0 : bytes);
     else UNROLL for (int i = 0; i < COPY_BYTES / 4; i++)
         ((local uint*)to)[i] = (input_zero_point(args) & 0xFF) * 0x01010101u;
 }
 
 INLINE void start_slab(const Args* args, const int* sources, uint channel, int count, local uint4* patch) {
-    const uint together = 32 / PARTS_AT_ONCE, first = LANE / PARTS_AT_ONCE;
-    NO_UNROLL for (uint parts_done = 0; parts_done < PIXEL_PARTS; parts_done += 32) {
-        const uint part = parts_done + LANE % PARTS_AT_ONCE, skipped = part * (PART_BYTES / sizeof(STORED));
+    const uint together = 32 / MOVES_AT_ONCE, first = LANE / MOVES_AT_ONCE;
+    NO_UNROLL for (uint moves_done = 0; moves_done < PIXEL_MOVES; moves_done += 32) {
+        const uint move = moves_done + LANE % MOVES_AT_ONCE, skipped = move * (MOVE_BYTES / sizeof(STORED));
         UNROLL for (uint i = 0; i < LANE_PIXELS; i++) {
             const uint pixels = WARP_PIXELS - 32 * i < 32 ? WARP_PIXELS - 32 * i : 32;
             _Pragma("unroll 8") for (uint done = 0; done < pixels; done += together) {
                 const int source = from_lane(sources[i], done + first);
-                if (first >= together || done + first >= pixels || part >= PIXEL_PARTS) continue;
+                if (first >= together || done + first >= pixels || move >= PIXEL_MOVES) continue;
                 local uchar* pixel = (local uchar*)(patch + (32 * i + done + first) * PIXEL_PIECES);
-                start_part(args, source, channel + skipped, count - skipped, pixel + part * PART_BYTES);
+                start_move(args, source, channel + skipped, count - skipped, pixel + move * MOVE_BYTES);
             }
         }
     }

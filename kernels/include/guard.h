@@ -9,7 +9,7 @@
 typedef struct {
     ulong to_recompute;
     ulong zeros;  // their windows hold only zeros, so that any rounding would be too much
-} Verdict;
+} Verdict;  // the plugin makes room for it by _VERDICT_LONGS
 
 // The largest magnitudes over the channels, for WIDTH tiles.
 typedef struct {

@@ -10,6 +10,14 @@ INLINE int input_zero_point(const Args* args) {
 #endif
 }
 
+// What makes the input's bytes unsigned, for the instructions that need it, and the byte that then stands for zero.
+INLINE int unsigned_shift(const Args* args) { return HAS_TYPE(args->input, I8) ? 128 : 0; }
+INLINE int unsigned_zero(const Args* args) { return input_zero_point(args) + unsigned_shift(args); }
+
+// The pixel that an output's tap meets along an axis. It may lie in the padding.
+#define WINDOW_INDEX(axis, output, tap) \
+    ((output) * args->stride.axis - args->padding.axis + (tap) * args->dilation.axis)
+
 #define HAS_PROLOGUE (HAS_INPUT_FACTORS || HAS_INPUT_ADDENDS || RECTIFIES_INPUT)
 
 INLINE vreal prologue_terms(Tensor terms, Run run) {

@@ -44,7 +44,7 @@ INLINE void load_offsets(const Args* args, Job job, uint own, uint threads, loca
     for (uint i = own; i < ENTRIES; i += threads) offsets[i] = args->entry_offsets[job.phase * ENTRIES + i];
 }
 
-// A work-item's sums: ROWS rows, ROW_STEP apart, of RUNS runs of WIDTH features, RUN_STEP apart.
+// A work-item's sums: ROWS rows, each at its ROW_OFFSET, of RUNS runs of WIDTH features, RUN_STEP apart.
 typedef struct {
     int first_row, first_feature;
     vaccum sums[ROWS][RUNS];
@@ -74,7 +74,7 @@ INLINE vaccum with_residual(const Args* args, Axes pixel, Run run, vaccum sums) 
 INLINE void write_share(const Args* args, Job job, Share* share) {
     const int first = job.bundle * (uint)args->bundle_outputs, features = args->bundle_outputs;
     Axes pixels[ROWS];
-    UNROLL for (int row = 0; row < ROWS; row++) pixels[row] = output_of(args, job, share->first_row + row * ROW_STEP);
+    UNROLL for (int row = 0; row < ROWS; row++) pixels[row] = output_of(args, job, share->first_row + ROW_OFFSET(row));
 #define RUN_FROM(feature) features_from((Axes){.f = first + (feature)}, ALIGNED_RUNS ? WIDTH : features - (feature))
     // Before any store, which might change them for all the compiler knows, so that these loads overlap.
     if (SUMS_HOLD_RESIDUAL) UNROLL for (int i = 0; i < RUNS; i++) {
@@ -99,7 +99,7 @@ INLINE void write_share(const Args* args, Job job, Share* share) {
     NO_UNROLL for (int row = 0; rows_to_redo >> row; row++)
         NO_UNROLL for (int i = 0; i < RUNS * WIDTH && (rows_to_redo >> row & 1); i++) {
             const int feature = share->first_feature + i / WIDTH * RUN_STEP + i % WIDTH;
-            Axes at = output_of(args, job, share->first_row + row * ROW_STEP);
+            Axes at = output_of(args, job, share->first_row + ROW_OFFSET(row));
             if (feature >= features) continue;
             const Axes pixel = at;
             at.f = first + feature;

@@ -7,10 +7,6 @@
 #include "transpose.h"
 #include "weights.h"
 
-#ifndef BYTE_WORDS
-#define BYTE_WORDS 0
-#endif
-
 #define PANEL_WIDTH (TILE_VECTORS * WIDTH)
 #define CHANNELS_PER_WORD (BYTE_WORDS ? 4 : INTEGER_SUMS ? 2 : 1)
 

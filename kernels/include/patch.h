@@ -1,4 +1,4 @@
-// Boxes of output pixels, and the patches of input that they read. selector_plugins.support.Patch plans them.
+// Boxes of output pixels, and the patches of input that they read. selector_plugins.support.patch plans them.
 //
 // A patch lies in scratch as [b][z][y][x][channel]. Along an axis it is either one stretch of the input,
 // or, where stride or dilation would leave most of that unused, a separate copy for each tap.

@@ -1,5 +1,6 @@
 // Finding pixels with 32-bit arithmetic, once for each and not again for each of its features.
 #include "convolution.h"
+#include "short_positions.h"
 
 // The index that stands for `index`, which is out of range where the padding is zeros.
 INLINE int source_of(int index, int size) { return PADDING_MODE == PAD_ZEROS ? index : source_index(index, size); }
@@ -7,16 +8,6 @@ INLINE int source_of(int index, int size) { return PADDING_MODE == PAD_ZEROS ? i
 INLINE bool is_inside(Axes at, Axes size) {
     return (uint)at.b < (uint)size.b & (uint)at.z < (uint)size.z &
            (uint)at.y < (uint)size.y & (uint)at.x < (uint)size.x;
-}
-
-INLINE int short_position(Tensor t, Axes at) {
-    return (int)at.b * (int)t.pitch.b + (int)FEATURE_POSITION(t, at.f) + (int)at.z * (int)t.pitch.z +
-           (int)at.y * (int)t.pitch.y + (int)at.x * (int)t.pitch.x;
-}
-
-INLINE Tensor moved_by(Tensor t, int elements) {
-    t.data += (long)elements * ELEMENT_BYTES(t);
-    return t;
 }
 
 // The arguments with this output pixel as the first, for `finish`.

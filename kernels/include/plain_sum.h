@@ -8,7 +8,7 @@
 #define INPUT_INDEX(axis) (SCALED(axis) / args->stride.axis)
 #else
 #define MEETS_INPUT(axis) true
-#define INPUT_INDEX(axis) (output.axis * args->stride.axis - args->padding.axis + tap.axis * args->dilation.axis)
+#define INPUT_INDEX(axis) WINDOW_INDEX(axis, output.axis, tap.axis)
 #endif
 
 INLINE vaccum plain_sum(const Args* args, Axes output) {

@@ -1,7 +1,7 @@
 // Tiles of planes in a GPU's local memory. selector_plugins.support.plane_tiles plans them.
 //
 // TILE_THREADS work-items compute TILE_ROWS x TILE_PIXELS outputs of FEATURES features of a group, and a work-group has
-// PLANES such tiles. Their input is a patch of [PATCH_ROWS][PATCH_PITCH] vectors, of which PATCH_VECTORS to a row are
+// GROUP_TILES such tiles. Their input is a patch of [PATCH_ROWS][PATCH_PITCH] vectors, of which PATCH_VECTORS to a row are
 // filled. A row starts LEAD pixels early, at a multiple of WIDTH, so that whole vectors can be copied.
 #include "plain_sum.h"
 #include "ranks.h"
@@ -15,7 +15,7 @@
 #define ROW_ROUNDS ((PATCH_ROWS - 1) / ROWS_AT_ONCE + 1)
 
 // The including kernel chooses the form in which pixels wait.
-INLINE void stage_pixels(const Args* args, PACKED pixels, local STAGED* to);
+INLINE void stage_pixels(const Args* args, PACKED pixels, local PATCH_TYPE* to);
 
 typedef struct {
     uint own, plane;  // this work-item's rank in its tile, and the tile's in the work-group
@@ -23,14 +23,14 @@ typedef struct {
 } Tile;
 
 INLINE Tile own_tile(const Args* args) {
-    Tile tile = {(uint)get_local_id(0) % TILE_THREADS, PLANES > 1 ? (uint)get_local_id(0) / TILE_THREADS : 0};
-    const Axes at = place_at(args, (uint)get_group_id(0) * PLANES + tile.plane, GROUP_OUTPUTS > FEATURES);
+    Tile tile = {(uint)get_local_id(0) % TILE_THREADS, GROUP_TILES > 1 ? (uint)get_local_id(0) / TILE_THREADS : 0};
+    const Axes at = place_at(args, (uint)get_group_id(0) * GROUP_TILES + tile.plane, GROUP_OUTPUTS > FEATURES);
     tile.first = (Axes){at.b, (uint)at.f * FEATURES, at.z, (uint)at.y * TILE_ROWS, (uint)at.x * TILE_PIXELS};
     return tile;
 }
 
 // WIDTH pixels from `x`, any of which may be padding.
-INLINE PACKED load_pixels(const Args* args, Tensor row, int x, bool has_row) {
+INLINE PACKED load_row_vector(const Args* args, Tensor row, int x, bool has_row) {
     const uint width = row.size.x;
     if (HAS_WHOLE_VECTORS)
         return load_stored(args, row, pixels_from((Axes){.x = x}, 1, WIDTH), has_row & (uint)x < width);
@@ -41,7 +41,7 @@ INLINE PACKED load_pixels(const Args* args, Tensor row, int x, bool has_row) {
 }
 
 // `layer` counts a filter's planes, as [channel][z].
-INLINE void stage_tile(const Args* args, Tile tile, uint layer, local STAGED* patch) {
+INLINE void stage_tile(const Args* args, Tile tile, uint layer, local PATCH_TYPE* patch) {
     const Axes size = args->input.size, first = tile.first;
     const int channel = (uint)first.f / GROUP_OUTPUTS * GROUP_INPUTS + layer / FILTER_DEPTH;
     const int front = (int)first.z * (int)args->stride.z - (int)args->padding.z;
@@ -58,7 +58,7 @@ INLINE void stage_tile(const Args* args, Tile tile, uint layer, local STAGED* pa
     PACKED pixels[COLUMN_ROUNDS][ROW_ROUNDS];
     FOR_EACH_OWN_VECTOR {
         const int y = source_of(top + (int)row, size.y);
-        pixels[i][j] = load_pixels(args, moved_by(plane, y * (int)plane.pitch.y), left + column * WIDTH,
+        pixels[i][j] = load_row_vector(args, moved_by(plane, y * (int)plane.pitch.y), left + column * WIDTH,
                                    IS_OWN & has_plane & (uint)y < (uint)size.y);
     }
     if (layer > 0) barrier(CLK_LOCAL_MEM_FENCE);

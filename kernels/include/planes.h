@@ -69,30 +69,44 @@ INLINE void write_tile(const Args* args, Terms terms, Sums sums, Axes first, int
             finish(args, terms, TILE_RUN(row, v, pixels - v * WIDTH), CONVERT(SUM, spilled[row][v]));
 }
 
-// The last tile of a row, or of a column, overlaps the one before.
 #define FOR_EACH_TILE(start, size, whole) \
-    for (int next = 0, start = 0; next < (whole); next += (size), start = max(min(next, (whole) - (size)), 0))
+    for (int next = 0, start = 0; next < (whole); next += (size), start = overlapping_start(next, whole, size))
+
+#if IN_PLACE
+#include "plane_in_place.h"
+#else
+typedef global const operand* TileRows;
+
+INLINE void find_rows(const Args* args, global operand* patch, Axes corner, int y, int pixels, TileRows* rows) {
+    *rows = patch + y * SLIDE_STRIDE * ROW_PITCH;
+}
+
+// What a line of the filter meets in one of the tile's rows, for a vector of outputs.
+INLINE voperand load_line(const Args* args, const TileRows* rows, int row, long line, long output_x) {
+    return LOAD(*rows + output_x + args->line_offsets[line] + row * ROW_PITCH);
+}
+#endif
 
 // PLANE_FEATURES features of a box, which share what they load.
-NO_INLINE void convolve_plane(const Args* given, global const operand* patch, Axes corner, int rows, int pixels) {
+NO_INLINE void convolve_plane(const Args* given, global operand* patch, Axes corner, int rows, int pixels) {
     RECEIVE_ARGS(given);
     Terms terms[PLANE_FEATURES];
     UNROLL for (int f = 0; f < PLANE_FEATURES; f++)
         terms[f] = load_terms(args, pixels_from((Axes){.f = corner.f + f}, 1, WIDTH));
-    FOR_EACH_TILE(y, SLIDE_OUTPUTS, rows) FOR_EACH_TILE(x, TILE_PIXELS, pixels) {
-        Sums sums[PLANE_FEATURES] = {{{0}}};
-        UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++) {
-            global const operand* line = patch + y * SLIDE_STRIDE * ROW_PITCH + x + args->line_offsets[i];
-#define SLIDE_INPUT(position, v) LOAD(line + (position) * ROW_PITCH + (v) * WIDTH)
-            UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
+    FOR_EACH_TILE(y, SLIDE_OUTPUTS, rows) {
+        TileRows tile_rows;
+        find_rows(args, patch, corner, y, pixels, &tile_rows);
+        FOR_EACH_TILE(x, TILE_PIXELS, pixels) {
+            Sums sums[PLANE_FEATURES] = {{{0}}};
+#define SLIDE_INPUT(position, v) load_line(args, &tile_rows, position, i, (long)x + (v) * WIDTH)
+            UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++) UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
                 global const operand* weights = args->lines + ((corner.f + f) * LINE_COUNT + i) * SLIDE_TAPS;
                 SLIDE(sums[f])
             }
-#undef SLIDE_INPUT
-        }
-        UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
-            const Axes first = {corner.b, corner.f + f, corner.z, corner.y + y, corner.x + x};
-            write_tile(args, terms[f], sums[f], first, rows - y, pixels - x);
+            UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
+                const Axes first = {corner.b, corner.f + f, corner.z, corner.y + y, corner.x + x};
+                write_tile(args, terms[f], sums[f], first, rows - y, pixels - x);
+            }
         }
     }
 }

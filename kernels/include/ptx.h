@@ -17,15 +17,16 @@ INLINE int from_lane(int value, uint lane) {
     return value;
 }
 
-// Starts a copy of 4, 8 or 16 bytes, or fills them with zeros without reading. Only 16 can bypass the first cache.
-#define COPY_ASYNC(cache, to, from, bytes, is_zeros)                                                            \
+// Starts to fill 4, 8 or 16 bytes: `read` of them with a copy, and the rest with zeros. Only 16 can bypass
+// the first cache.
+#define COPY_ASYNC(cache, to, from, bytes, read)                                                                \
     __asm__ volatile("cp.async." cache ".shared.global [%0], [%1], %2, %3;" ::"r"(LOCAL_ADDRESS(to)), "l"(from), \
-                     "n"(bytes), "r"(is_zeros ? 0 : bytes) : "memory")
+                     "n"(bytes), "r"(read) : "memory")
 
-INLINE void copy_async(local void* to, global const void* from, const int bytes, bool is_zeros) {
-    if (bytes == 4) COPY_ASYNC("ca", to, from, 4, is_zeros);
-    else if (bytes == 8) COPY_ASYNC("ca", to, from, 8, is_zeros);
-    else COPY_ASYNC("cg", to, from, 16, is_zeros);
+INLINE void copy_async(local void* to, global const void* from, const int bytes, int read) {
+    if (bytes == 4) COPY_ASYNC("ca", to, from, 4, read);
+    else if (bytes == 8) COPY_ASYNC("ca", to, from, 8, read);
+    else COPY_ASYNC("cg", to, from, 16, read);
 }
 
 // These end a batch of copies, and wait for all of this work-item's batches but the last `pending` ones.
@@ -78,7 +79,7 @@ INLINE void copy_and_signal(local uint4* to, global const uint4* from, uint piec
                          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
                          ::"r"(LOCAL_ADDRESS(to)), "l"(from), "r"(16 * pieces), "r"(LOCAL_ADDRESS(signal)) : "memory");
 #else
-    UNROLL for (uint done = 0; done < pieces; done += 32) copy_async(to + done + LANE, from + done + LANE, 16, false);
+    UNROLL for (uint done = 0; done < pieces; done += 32) copy_async(to + done + LANE, from + done + LANE, 16, 16);
     signal_after_copies(signal);
 #endif
 }

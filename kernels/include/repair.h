@@ -9,7 +9,7 @@
 // Notes each pixel's largest magnitude.
 NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixel_pitch, long depth, uint first_tile,
                              int tiles, global Magnitudes* magnitudes) {
-    const int pixels = (tiles - 1) * OUTPUTS_X + PIXELS_X;
+    const int pixels = input_pixels(tiles);
     const long last = max(depth - WIDTH, 0L);
     // The guard takes whole vectors of tiles, and finds nothing wrong with zeros.
     for (long i = divide_up(first_tile, WIDTH); i * WIDTH < first_tile + tiles; i++) {

@@ -1,4 +1,5 @@
 // Operations that take each output from a few taps along each spatial axis, alike for all features.
+// A visit (visits.h) computes VECTORS vectors of outputs, and reads the input where it lies.
 //
 // The including kernel defines a `Total` with its first value NO_TOTAL, and the functions declared here. TAPS
 // has the taps along each axis. Where x is regular, neighbouring outputs have taps X_STEP apart, with the same weights.

@@ -9,10 +9,9 @@
 
 typedef OPERAND operand;
 
-// Unsigned bytes cannot hold a pixel less its zero point, so they stand for zero by this.
+// Unsigned bytes cannot hold a pixel less its zero point.
 #if BYTE_WORDS
-#define STAGED_ZERO(args) (input_zero_point(args) + (HAS_TYPE((args)->input, I8) ? 128 : 0))
-#define STAGED(value) CONVERT(OPERAND, (value) + STAGED_ZERO(args))
+#define STAGED(value) CONVERT(OPERAND, (value) + unsigned_zero(args))
 #else
 #define STAGED(value) CONVERT(OPERAND, value)
 #endif

@@ -2,9 +2,7 @@
 //
 // The including kernel defines SLIDE_INPUT(position, v) and SLIDE_WEIGHT(tap), and the constants
 // SLIDE_OUTPUTS, SLIDE_VECTORS (side by side, sharing the weights), SLIDE_TAPS, SLIDE_STRIDE and SLIDE_DILATION.
-#include "convolution.h"
-
-typedef VECTOR(OPERAND) voperand;
+#include "operands.h"
 
 // An element of the input, for a kernel that reads it in place.
 #if READS_HALVES
@@ -21,19 +19,6 @@ typedef OPERAND pixel;
 #define slide_add(a, b, sum) ((a) * (b) + (sum))
 #else
 #define slide_add fma
-#endif
-
-// Whole sums that were made in float can stay there, if float holds the bias too.
-#if INTEGER_SUMS && !OPERAND_IS_INT && !EXACT_OUTPUT && !BIAS_PER_OUTPUT
-INLINE bool can_finish_operands(Terms terms) { return ALL_LANES(abs(terms.integer_bias) <= 1u << 24); }
-INLINE void finish_operands(const Args* args, Terms terms, Run run, voperand sum) {
-    finish_real(args, terms, run, CONVERT(REAL, sum) + CONVERT(REAL, terms.integer_bias));
-}
-#else
-INLINE bool can_finish_operands(Terms terms) { return true; }
-INLINE void finish_operands(const Args* args, Terms terms, Run run, voperand sum) {
-    finish(args, terms, run, CONVERT(SUM, sum));
-}
 #endif
 
 // Adds the input at one position to each output whose window holds it.

@@ -9,7 +9,7 @@
 typedef struct {
     Axes first;  // position
     int tiles;
-} Strip;
+} Strip;  // the plugin makes room for it by _STRIP_LONGS
 
 // Some consecutive tiles, for one phase of one group and a range of its panels.
 typedef struct {
@@ -51,7 +51,7 @@ INLINE int list_strips(const Args* args, Job job, global Strip* strips) {
 
 INLINE long input_step(const Args* args) { return INPUT_IS_SPACED ? args->gap.x * args->input_scale.x : 1; }
 INLINE long output_step(const Args* args) { return OUTPUT_IS_SPACED ? args->gap.x * args->spread.x : 1; }
-INLINE int input_pixels(Strip strip) { return (strip.tiles - 1) * OUTPUTS_X + PIXELS_X; }
+INLINE int input_pixels(int tiles) { return (tiles - 1) * OUTPUTS_X + PIXELS_X; }
 
 // The first pixel that a piece reads for one of a strip's PIXELS_Z x PIXELS_Y rows.
 INLINE Axes input_row(const Args* args, Job job, Strip strip, long piece, int row) {
@@ -75,7 +75,7 @@ INLINE void stage_strip(const Args* args, Job job, Strip strip, global operand* 
     const Axes pitch = args->patch_pitch;
     for (long piece = 0; piece < args->piece_count; piece++, patch += panel_depth(args) * CHANNELS_PER_WORD)
         NO_UNROLL for (int row = 0; row < PIXELS_Z * PIXELS_Y; row++)
-            stage_row(args, input_row(args, job, strip, piece, row), input_step(args), input_pixels(strip),
+            stage_row(args, input_row(args, job, strip, piece, row), input_step(args), input_pixels(strip.tiles),
                       args->group_inputs, patch + row * pitch.y, pitch.x);
 }
 

@@ -35,7 +35,8 @@ typedef VECTOR(int) vint;
 #define LANE_NUMBER(lane) lane
 #define LANE_NUMBERS(type) ((VECTOR(type))(EACH_LANE(LANE_NUMBER)))
 
-// Where a vector that is due at `next` starts, if the last one overlaps the one before instead of being short.
-INLINE long vector_start(long next, long count) { return max(min(next, count - WIDTH), 0L); }
+// Where a part that is due at `next` starts, if the last one overlaps the one before instead of being short.
+INLINE long overlapping_start(long next, long count, long size) { return max(min(next, count - size), 0L); }
+INLINE long vector_start(long next, long count) { return overlapping_start(next, count, WIDTH); }
 
 INLINE long divide_up(long value, long divisor) { return (value + divisor - 1) / divisor; }

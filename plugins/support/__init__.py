@@ -1,4 +1,4 @@
-"""The planning that the built-in kernels share. Each module pairs with a header in kernels/include."""
+"""The planning that the built-in kernels share. A module that plans a header of kernels/include names it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,7 @@ FLOAT_TYPES = (ks.DType.F16, ks.DType.F32, ks.DType.F64)
 PLANAR = (ks.Layout.BFYX, ks.Layout.BFZYX)
 
 
-def staged_key(
+def conv_key(
     features: ks.Feature,
     output_layouts: Iterable[ks.Layout] = ks.Layout,
     weights_types: Iterable[ks.DType] = ks.OPERAND_TYPES,
@@ -39,6 +39,17 @@ def in_3d(sizes: Sequence[int], missing: int = 1) -> tuple[int, ...]:
     return (missing,) * (3 - len(sizes)) + tuple(sizes)
 
 
+def in_5d(shape: Sequence[int]) -> tuple[int, ...]:
+    """A tensor's sizes along (b, f, z, y, x)."""
+    return *shape[:2], *in_3d(shape[2:])
+
+
 def even_part(total: int, largest: int, multiple: int = 1) -> int:
     """The size that cuts `total` into the fewest parts of about `largest` at most, as evenly as `multiple` allows."""
     return ks.round_up(ks.ceil_div(total, ks.ceil_div(total, max(largest, 1))), multiple)
+
+
+def weight_passes(params: ks.ConvParams, takes_unsigned: bool = True) -> int:
+    """The most int8 terms that add up to a weight, for instructions on bytes. Less its zero point, it may be 255."""
+    is_byte = takes_unsigned or params.weights.dtype is ks.DType.I8
+    return 1 if is_byte and "weight_zero_points" not in params.parameters else 3

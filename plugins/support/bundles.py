@@ -15,6 +15,7 @@ from .patch import Patch, box_space, patch_axes
 from .threads import index_refusal, places, reciprocal
 
 _MOST_PHASES, _MOST_ROWS = 64, 2048
+_MOST_JOBS, _MOST_WEIGHTS = 2**22, 2**30
 _PIXEL_MULTIPLE = 24  # three warps share a patch
 _NOWHERE = 2**30, 0, 0, 0  # past any batch
 
@@ -25,7 +26,9 @@ def product_refusal(params: ks.ConvParams, variants: Iterator[ks.Variant]) -> st
         return f"takes at most {_MOST_PHASES} phases, but the stride is {params.stride}"
     if reason := index_refusal(params):
         return reason
-    return None if any(variants) else f"has no room in local memory for a filter of {params.kernel_size}"
+    if any(variants):
+        return None
+    return f"has no room in local memory for a filter of {params.kernel_size}, or too many tiles or weights to count"
 
 
 def bundle_sizes(params: ks.ConvParams, outputs: tuple[int, ...]) -> list[int]:
@@ -89,7 +92,7 @@ class Product:
 
     @property
     def fits(self) -> bool:
-        return self._box is not None and self.jobs < 2**22 and self.packed_weights < 2**30
+        return self._box is not None and self.jobs < _MOST_JOBS and self.packed_weights < _MOST_WEIGHTS
 
     @property
     def box(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from .fourier import Fourier
 from .toom_cook import ToomCook
 from .transforms import Transform
 
-_MOST_PIECES = 64
+MOST_PIECES = 64
 _LEAST_FOURIER_TAPS = 5  # below that, it has more points for each output than Winograd's transforms
 
 
@@ -82,7 +82,7 @@ def axis_tilings(
             transforms += [kind(pixels - count + 1, count) for count in counts]
     best: dict[int, TiledAxis] = {}
     for transform in transforms:
-        if taps <= transform.taps * _MOST_PIECES:
+        if taps <= transform.taps * MOST_PIECES:
             tiling = _tiling(transform, outputs, taps, stride, dilation, padding, transposed)
             best[transform.points] = min(best.get(transform.points, tiling), tiling, key=lambda t: t.multiplications)
     return best

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import selector_core as ks
 
-from . import in_3d
+from . import in_3d, in_5d
 from .threads import USUAL_THREADS, places, stored_constants, threads_launch
 
 _SECTOR_BYTES = 32
@@ -62,8 +62,7 @@ class PlaneTiles:
         self._planes = min(together, room // (self._patch_rows * (self._patch_vectors + gap)))
         self.fits = self._planes > 0 and self.staged_vectors <= _MOST_STAGED_VECTORS
         self.threads = self._planes * threads
-        sizes = (*params.output.shape[:2], *in_3d(params.output.space))
-        self._counts = tuple(map(ks.ceil_div, sizes, (1, features, 1, rows, pixels)))
+        self._counts = tuple(map(ks.ceil_div, in_5d(params.output.shape), (1, features, 1, rows, pixels)))
         self.groups = ks.ceil_div(math.prod(self._counts), max(self._planes, 1))
 
     def launch(self, source: str, constants: dict[str, ks.Constant], arguments: dict[str, ks.Argument]) -> ks.Launch:
@@ -79,7 +78,7 @@ class PlaneTiles:
             "GROUP_OUTPUTS": params.group_outputs,
             "TILE_THREADS": self._tile_threads,
             "LEAD": lead(params),
-            "PLANES": self._planes,
+            "GROUP_TILES": self._planes,
             "PATCH_ROWS": self._patch_rows,
             "PATCH_VECTORS": self._patch_vectors,
             "PATCH_PITCH": self._patch_vectors + self._gap,

@@ -9,7 +9,8 @@ from . import built_in_source
 
 USUAL_THREADS = 128
 CYCLES_PER_SECOND = 1.7e9
-_LARGEST_INDEX = 2**30  # leaves room for the tiles that overhang
+_MOST_ELEMENTS = 2**31
+_LONGEST_AXIS = 2**29  # leaves room for the tiles that overhang
 
 
 def threads_launch(
@@ -46,12 +47,12 @@ def places(counts: tuple[int, ...]) -> dict[str, ks.Argument]:
 def index_refusal(params: ks.Params) -> str | None:
     """Why 32-bit indices would not do."""
     for name, tensor in params.tensors.items():
-        if (elements := max(len(tensor.span), tensor.size)) >= 2 * _LARGEST_INDEX:
+        if (elements := max(len(tensor.span), tensor.size)) >= _MOST_ELEMENTS:
             return f"has 32-bit indices, but the {name} spans {elements} elements"
     if not isinstance(params, ks.ConvParams):
         return None
     reach = max(*params.input.space, *params.output.space, *params.window, *map(sum, params.padding))
-    if max(reach, 1024 * max(params.stride)) >= _LARGEST_INDEX // 2:
+    if max(reach, 1024 * max(params.stride)) >= _LONGEST_AXIS:
         return f"has 32-bit indices, too few for an axis of {reach} with strides {params.stride}"
     return None
 

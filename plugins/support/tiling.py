@@ -12,12 +12,12 @@ import selector_core as ks
 
 from . import even_part, in_3d
 from .integer_transforms import integer_constants, is_exact
-from .pieces import Piece, TiledAxis, axis_tilings
+from .pieces import MOST_PIECES, Piece, TiledAxis, axis_tilings
 from .tile import Word
 from .transforms import ADDITION_ROUNDOFFS, ALLOWED_ROUNDOFFS, TRANSFORM_ROUNDOFFS, transform_constants
 
 _LARGEST_TYPICAL_GAIN = 24.0  # keeps the relative L2 error on random data well inside the contract's 1e-5
-_MOST_POINTS, _MOST_OUTPUTS, _MOST_PIECES = 256, 64, 64
+_MOST_POINTS, _MOST_OUTPUTS = 256, 64
 _ROOM_OF_TRANSFORMS = 1.7
 _LONGEST_FILTER = 256  # its taps wait on the stack while they are transformed
 
@@ -49,7 +49,7 @@ class Tiling:
         return [tiling for tiling in tilings if tiling._is_small() and tiling._is_accurate(params)]
 
     def _is_small(self) -> bool:
-        return 1 < self.points <= _MOST_POINTS and self.outputs <= _MOST_OUTPUTS and self.pieces <= _MOST_PIECES
+        return 1 < self.points <= _MOST_POINTS and self.outputs <= _MOST_OUTPUTS and self.pieces <= MOST_PIECES
 
     def _is_accurate(self, params: ks.ConvParams) -> bool:
         if self.is_integer:

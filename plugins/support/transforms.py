@@ -83,7 +83,6 @@ def transform_constants(axes: tuple[tuple[Transform, int], ...], real: ks.DType)
     norms = [max(bound.sum(axis=1).max(), 1) for axis, _ in axes for bound in axis.bounds()]
     constants: dict[str, ks.Constant] = {
         **size_constants([axis for axis, _ in axes]),
-        "REAL_BITS": "long" if real is ks.DType.F64 else "int",
         "SMALLEST_NORMAL": limits.smallest_normal,
         "LARGEST_SAFE_PRODUCT": limits.max / real.numpy.type(2 * math.prod(norms)),
     }

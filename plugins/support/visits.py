@@ -7,7 +7,7 @@ from typing import Any
 
 import selector_core as ks
 
-from . import built_in_source, in_3d
+from . import built_in_source, in_5d
 from .jobs import worker_plan
 from .threads import index_refusal, places, threads_launch
 
@@ -30,10 +30,6 @@ class Visiting(ks.Kernel):
 
     def variants(self, params: Any, device: ks.DeviceInfo) -> Iterable[ks.Variant]:
         return [{"along_x": 0}, {"along_x": 1}]
-
-
-def in_5d(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return *shape[:2], *in_3d(shape[2:])
 
 
 @dataclass(frozen=True)

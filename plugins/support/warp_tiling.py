@@ -1,48 +1,19 @@
 """How tensor_core.cl divides a product among warps and into batches, and how long that takes."""
 
-import dataclasses
 import math
 
 import selector_core as ks
 
-from . import staged_key
+from . import weight_passes
 from .bundles import Product, phase_taps
+from .ptx import parts
 from .threads import CYCLES_PER_SECOND, longest
 
 _REGISTERS, _MOST_REGISTERS = 65536, 240  # of a multiprocessor, and of a work-item
 _FEEDING_THREADS = 128
 _MOST_SLOTS = 64
 # Tensor cores round towards zero. In this many steps of float32, that adds less error than the split does.
-_RUN_STEPS = 40
-
-_TYPES = ks.DType.F16, ks.DType.F32, ks.DType.I8, ks.DType.U8
-TENSOR_CORE_KEY = dataclasses.replace(
-    staged_key(ks.Feature.QUANTIZED, weights_types=_TYPES),
-    input_types=[*_TYPES, ks.DType.I32],
-    output_types=[*_TYPES, ks.DType.I32],
-    device_features=ks.DeviceFeature.GPU | ks.DeviceFeature.TENSOR_CORES,
-)
-
-
-def product_constants(operand_types: str) -> dict[str, ks.Constant]:
-    """What ptx.h needs, for operands such as "f16.f16"."""
-    is_integer = operand_types.endswith("8")
-    depth, sums = (32, "s32") if is_integer else (16, "f32")
-    return {
-        "WARP_PRODUCT": f'"m16n8k{depth}.row.col.{sums}.{operand_types}.{sums}"',
-        "PRODUCT_SUM": "int" if is_integer else "float",
-        "SUM_REGISTER": '"+r"' if is_integer else '"+f"',
-        "WARP_GROUPS": False,
-    }
-
-
-def parts(params: ks.ConvParams) -> int:
-    return 2 if params.input.dtype is ks.DType.F32 else 1
-
-
-def most_passes(params: ks.ConvParams) -> int:
-    """A weight less its zero point may be 255, which takes three int8 terms."""
-    return 3 if "weight_zero_points" in params.parameters else 1
+_SUMMED_STEPS = 40
 
 
 def chunk_channels(params: ks.ConvParams) -> int:
@@ -57,14 +28,20 @@ class WarpTiling:
         self.threads = 32 * self._multiplying_warps + _FEEDING_THREADS
         self._inputs = variant["bundle_groups"] * params.group_inputs
         # A run is 16 bytes if it can be stored in one go. If not, neighbouring lanes should have neighbouring features.
-        whole = math.gcd(variant["bundle_groups"] * params.group_outputs, 2 * variant["column_tiles"])
-        self.width = max(math.gcd(whole, params.output.alignment // params.output.dtype.size, 8), 2)
-        self._takes_pixels_apart = x.unit_axis == 1 and self._inputs * x.dtype.size >= 16
-        copy_bytes = math.gcd(x.alignment, self._inputs * x.dtype.size) * self._takes_pixels_apart
-        self._copy_bytes = copy_bytes if copy_bytes >= 4 else 0
+        output, columns = params.output, variant["column_tiles"]
+        run = math.gcd(
+            variant["bundle_groups"] * params.group_outputs, 2 * columns, output.alignment // output.dtype.size, 8
+        )
+        self._spreads_features = run == 1 and output.unit_axis == 1 and columns >= 8 and row_tiles <= 2
+        self.width, self.weights_run = (1, 4) if self._spreads_features else (max(run, 2),) * 2
+        # A copy can stop short at the end of a pixel, but each bundle has to start at a multiple of its size.
+        bundle_bytes = self._inputs * x.dtype.size
+        copy_bytes = math.gcd(x.alignment, bundle_bytes * (self._inputs < x.features))
+        self._takes_pixels_apart = x.unit_axis == 1 and max(bundle_bytes, copy_bytes) >= 16
+        self._copy_bytes = copy_bytes if copy_bytes >= 4 and self._takes_pixels_apart else 0
         slabs = ks.ceil_div(self._inputs, slab_chunks * chunk_channels(params))
         steps = ks.ceil_div(phase_taps(params) * slab_chunks, 2)
-        self._is_long = parts(params) > 1 and slabs * steps > _RUN_STEPS
+        self._is_long = parts(params) > 1 and slabs * steps > _SUMMED_STEPS
 
         block_features = 8 * variant["column_tiles"] * variant["warp_columns"]
         self._even_registers = min(_REGISTERS // (self.threads * variant["resident_groups"]) // 8 * 8, _MOST_REGISTERS)
@@ -75,7 +52,7 @@ class WarpTiling:
         self._batches = slabs * slab_batches
 
         # The rings get at least this many slots, and then share what room is left.
-        self._weight_slots = max(self._batches, 2 * (most_passes(params) > 1)) if variant["keeps_weights"] else 4
+        self._weight_slots = max(self._batches, 2 * (weight_passes(params) > 1)) if variant["keeps_weights"] else 4
         # An odd pitch spreads neighbouring pixels over the banks.
         self._pixel_bytes = 16 * (slab_chunks * parts(params) | 1)
         self._room = (device.local_bytes + 1024) // variant["resident_groups"] - 1024
@@ -113,8 +90,9 @@ class WarpTiling:
         is_uneven = self._multiplying_registers > self._feeding_registers
         return {
             **{name.upper(): self._variant[name] for name in shape},
+            "SPREADS_FEATURES": self._spreads_features,
             "BATCH_STEPS": self._batch_steps,
-            "RUN_BATCHES": _RUN_STEPS // self._batch_steps * self._is_long,
+            "SUMMED_BATCHES": _SUMMED_STEPS // self._batch_steps * self._is_long,
             "WEIGHT_SLOTS": weight_slots,
             "PATCH_SLOTS": patch_slots,
             "REGISTERS": self._even_registers,
@@ -122,6 +100,7 @@ class WarpTiling:
             "MULTIPLYING_REGISTERS": self._multiplying_registers * is_uneven,
             "PIXEL_PIECES": self._pixel_bytes // 16,
             "COPY_BYTES": self._copy_bytes,
+            "COPIES_END_SHORT": self._inputs * self._params.input.dtype.size % (self._copy_bytes or 1) > 0,
             "TAKES_PIXELS_APART": self._takes_pixels_apart,
             "GATHERED_CHANNELS": min(self._inputs, 16 // self._params.input.dtype.size),
             "UNROLL_GATHERING": "UNROLL" if self.product.patch_pixels * self._pixel_bytes < 20 << 10 else "NO_UNROLL",
@@ -166,15 +145,17 @@ class WarpTiling:
         nbytes = math.prod(product.box) * product.outputs / product.blocks * output.dtype.size
         instructions = rows * (20 + columns * (70 + 24 * self._params.is_integer))
         scattering = 3 if output.unit_axis != 1 or product.outputs % 2 else 1 + (self.width * output.dtype.size < 8)
+        if self._spreads_features:
+            scattering = 2
         return scattering * (nbytes / 26 + self._multiplying_warps * instructions / 4), 110 + instructions
 
     def _feeding_cycles(self, together: int) -> float:
         product, piece_channels = self.product, 16 // self._params.input.dtype.size
-        # The instructions that a slab takes, each with a warp's parts of some pixels.
-        pixel_parts = product.slab_chunks * parts(self._params) * 16 // (self._copy_bytes or 16)
-        rounds = product.patch_pixels * pixel_parts / 32
+        # The instructions that a slab takes, each with a warp's moves of some pixels.
+        pixel_moves = product.slab_chunks * parts(self._params) * 16 // (self._copy_bytes or 16)
+        rounds = product.patch_pixels * pixel_moves / 32
         if self._takes_pixels_apart:
-            rounds = product.patch_pixels * ks.ceil_div(pixel_parts, 32) / max(32 // pixel_parts, 1)
+            rounds = product.patch_pixels * ks.ceil_div(pixel_moves, 32) / max(32 // pixel_moves, 1)
         moving = rounds * (22 if self._copy_bytes else 20 * (min(self._inputs, piece_channels) + 0.75))
         splitting = (parts(self._params) - 1) * 1.4 * self._slab_pieces
         waiting = 650 / (self._slots()[1] - 1) if self._copy_bytes else 100

@@ -22,7 +22,7 @@ kernel void trial(global VECTOR(int)* sums, global unsigned_bytes* a, global sig
 }}"""
 
 
-def completed(info: DeviceInfo) -> DeviceInfo:
+def with_vnni(info: DeviceInfo) -> DeviceInfo:
     """A compiler that lacks the instruction crashes, so another process tries it, and the cache keeps the answer."""
     if not (info.is_cpu and _cpu_has_vnni()) or program_cache.TARGET_VARIABLE in os.environ:
         return info

@@ -14,7 +14,7 @@ _LOCAL_KILOBYTES, _LEAST_LOCAL_KILOBYTES = {(8, 0): 163, (9, 0): 227}, 99
 _SM_90A, _DIRECTIVE = b"// on sm_90a: ", re.compile(rb"// for the kernel: (.*)")
 
 
-def completed(info: DeviceInfo, device: Any) -> DeviceInfo:
+def with_capabilities(info: DeviceInfo, device: Any) -> DeviceInfo:
     if (capability := _capability(device)) < (8, 0):
         return info
     features = info.features | DeviceFeature.TENSOR_CORES

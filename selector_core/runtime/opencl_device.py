@@ -169,4 +169,4 @@ def _describe(device: cl.Device) -> DeviceInfo:
         max_allocation_bytes=device.max_mem_alloc_size,
         local_bytes=device.local_mem_size,
     )
-    return nvidia.completed(info, device)
+    return nvidia.with_capabilities(info, device)
