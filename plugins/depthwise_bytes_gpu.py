@@ -32,8 +32,12 @@ class DepthwiseBytesGpu(ks.Kernel):
         (height, length), outputs, rows = params.kernel_size, variant["outputs"], variant["strip_rows"]
         strips = _strips(params, variant)
         words, span = strips.column_words, strips.span
-        stepping = (rows * params.stride[0] + height) * span * (15 * words + 3)
-        instructions = stepping + rows * outputs * (2 * length * words + 77) + 60
+        is_bytewise = params.input.alignment < _WIDTH
+        stepping = (rows * params.stride[0] + height) * span * (16 * words + 3)
+        instructions = stepping + rows * outputs * (1.8 * length * words + 77 + 110 * is_bytewise) + 60
+        # With more registers, fewer work-items are there to run while others wait.
+        registers = span * (height + _WIDTH * words) * (1 + is_bytewise)
+        instructions *= 1 + (registers / 365) ** 2
         return busy_seconds(device, instructions / _OVERLAP, _OVERLAP * math.prod(strips.boxes), 1.2 * params.nbytes)
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:

@@ -107,17 +107,18 @@ class WarpTiling:
         }
 
     def seconds(self) -> float:
-        """The numbers are those of the instructions, or else fitted to timings on an H100."""
+        """The numbers are those of the instructions, or else fitted to timings on an H100 and an H200."""
         rounds = ks.ceil_div(self.product.jobs, self.work_groups)
         together = ks.ceil_div(self.work_groups, self._device.compute_units)
         multiplying, of_warp = self._multiplying_cycles(rounds)
         writing, writing_of_warp = self._writing_cycles()
         # A work-group's warps all write at about the same time, so only other work-groups multiply meanwhile.
         alone = longest(multiplying, of_warp) + longest(writing, writing_of_warp)
-        job = longest(alone + (together - 1) * 0.68 * (multiplying + writing), self._feeding_cycles(together))
-        if self._variant["row_tiles"] > 2 and self._variant["column_tiles"] > 2 and together > 1:
-            job *= 1.35  # as measured for the tallest tiles in work-groups that share their registers
-        return (rounds * job + 6700 + 1.2 * self._slab_pieces * together) / CYCLES_PER_SECOND
+        job = longest(alone + (together - 1) * 0.68 * (multiplying + writing), self._feeding_cycles())
+        rows, columns = self._variant["row_tiles"], self._variant["column_tiles"]
+        if together > 1:  # as measured for the tallest and the largest tiles, in work-groups that share their registers
+            job *= 1 + 0.35 * (rows > 2 and columns > 2) + 0.12 * (rows * columns >= 32)
+        return (rounds * job + 4000 + 1.5 * self._slab_pieces * together) / CYCLES_PER_SECOND
 
     @property
     def _slab_pieces(self) -> int:
@@ -131,11 +132,11 @@ class WarpTiling:
         multiplying = warps * steps * rows * columns * products * (0.66 if in_groups else 1.5)
         # Rows that are not neighbours in the patch meet in the same banks.
         skips_pixels = self._params.stride[-1] > 1 and not self._params.transposed
-        conflicts = 1 + 0.1 * (self.product.box[3] % 8 > 0) + 0.6 * skips_pixels
+        conflicts = 1 + 0.38 * (self.product.box[3] % 8 > 0) + 0.55 * skips_pixels
         loading = 5.3 * count * rows * conflicts + products * columns * (rows * 0.6 if in_groups else 2)
         weights_bytes = self._batches * self._batch_bytes / (rounds if self._variant["keeps_weights"] else 1)
-        fetching = (29 * self.product.slabs * self._slab_pieces + weights_bytes) / 68
-        of_warp = steps * (50 + rows * products * (9 + 1.8 * columns)) + 260 * self._batches
+        fetching = (69 * self.product.slabs * self._slab_pieces + weights_bytes) / 68
+        of_warp = steps * (65 + rows * products * (9 + 1.8 * columns)) + 260 * self._batches
         return longest(multiplying, warps * steps * loading, fetching), of_warp
 
     def _writing_cycles(self) -> tuple[float, float]:
@@ -143,23 +144,32 @@ class WarpTiling:
         product, output = self.product, self._params.output
         rows, columns = self._variant["row_tiles"], self._variant["column_tiles"]
         nbytes = math.prod(product.box) * product.outputs / product.blocks * output.dtype.size
-        instructions = rows * (20 + columns * (70 + 24 * self._params.is_integer))
-        scattering = 3 if output.unit_axis != 1 or product.outputs % 2 else 1 + (self.width * output.dtype.size < 8)
-        if self._spreads_features:
-            scattering = 2
-        return scattering * (nbytes / 26 + self._multiplying_warps * instructions / 4), 110 + instructions
+        instructions = rows * (20 + columns * (54 + 46 * self._params.is_integer))
+        if output.unit_axis != 1:
+            traffic, stores = 3.0 if output.space[-1] % 8 else 1.0, 2.6
+        elif self._spreads_features:
+            traffic, stores = 4.2, 2
+        elif product.outputs % 2:
+            traffic, stores = 2.8, 3
+        else:
+            traffic, stores = (2, 3.4) if self.width * output.dtype.size < 8 else (1, 1)
+        writing = traffic * nbytes / 22.6 + stores * self._multiplying_warps * instructions / 4
+        return writing, 110 + instructions * (1 + 0.1 * stores)
 
-    def _feeding_cycles(self, together: int) -> float:
+    def _feeding_cycles(self) -> float:
         product, piece_channels = self.product, 16 // self._params.input.dtype.size
         # The instructions that a slab takes, each with a warp's moves of some pixels.
         pixel_moves = product.slab_chunks * parts(self._params) * 16 // (self._copy_bytes or 16)
         rounds = product.patch_pixels * pixel_moves / 32
         if self._takes_pixels_apart:
             rounds = product.patch_pixels * ks.ceil_div(pixel_moves, 32) / max(32 // pixel_moves, 1)
-        moving = rounds * (22 if self._copy_bytes else 20 * (min(self._inputs, piece_channels) + 0.75))
+        moving = rounds * (13.5 if self._copy_bytes else 32 * (min(self._inputs, piece_channels) + 0.5))
         splitting = (parts(self._params) - 1) * 1.4 * self._slab_pieces
-        waiting = 650 / (self._slots()[1] - 1) if self._copy_bytes else 100
-        return product.slabs * ((moving + splitting) * together**0.2 + waiting) + 0.11 * product.patch_pixels + 40
+        if self._copy_bytes:
+            waiting = 615 / (self._slots()[1] - 1)
+        else:
+            waiting = 100 + (20 * rounds if self._takes_pixels_apart else 210 * pixel_moves)
+        return product.slabs * (moving + splitting + waiting) + 0.11 * product.patch_pixels + 40
 
     def _registers(self) -> tuple[int, int]:
         """Of a work-item that feeds, and of one that multiplies. Warp groups can hand theirs to each other."""
