@@ -19,9 +19,9 @@ lint: .venv/test.installed
 pytest: .venv/test.installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-# The random tests at length: over 10,000 problems, in about 20 minutes on two cores.
+# The random tests at length, in about half an hour on two cores: over 10,000 problems, and 2,000 shapes in one process.
 campaign: .venv/test.installed
-	$(BIN)/pytest --numprocesses auto --dist worksteal --campaign tests/test_properties.py tests/test_parsers.py
+	$(BIN)/pytest --numprocesses auto --dist worksteal --campaign -k "test_properties or test_parsers or test_conforms or level_off"
 
 # A wheel, an sdist and a git URL, in clean environments, with each extra.
 test-install: .venv/test.installed

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import selector_core as ks
 from selector_plugins.depthwise_bytes_gpu import DepthwiseBytesGpu
+from selector_plugins.realigned import Realigned
 from selector_plugins.tensor_core import TensorCore
 from selector_plugins.tensor_stencil import TensorStencil
 
@@ -28,6 +29,18 @@ class EmulatedTensorCore(TensorCore):
         return replace(
             plan, steps=[replace(launch, constants=sizes | slots)], packing=list(map(_emulated, plan.packing))
         )
+
+
+class EmulatedWideTensorCore(EmulatedTensorCore):
+    def variants(self, params, device):
+        """The smallest tiles that spread an odd number of features over the lanes."""
+        return [each for each in TensorCore.variants(self, params, device) if each["column_tiles"] == 8]
+
+
+class EmulatedRealigned(Realigned):
+    """It leaves the convolution to a portable kernel."""
+
+    key = EmulatedTensorCore.key
 
 
 class EmulatedTensorStencil(TensorStencil):

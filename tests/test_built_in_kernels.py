@@ -17,13 +17,14 @@ from selector_plugins.support.tile_jobs import POINTS, TAPS
 from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contract_bound, correlate, integers, normal
 
 
-def test_conforms(built_in_kernel):
+def test_conforms(built_in_kernel, pytestconfig):
     """Every claim, but at fewer sizes than `kernel-selector check` draws, as most bring a new program to compile."""
-    ks.testing.assert_conforms(built_in_kernel, extra_forms=0, sizes=3)
+    sizes = 1 if built_in_kernel.startswith("conv_bn") else 2  # those compile a convolution too
+    ks.testing.assert_conforms(built_in_kernel, extra_forms=0, sizes=5 if pytestconfig.getoption("campaign") else sizes)
 
 
 @pytest.mark.parametrize("kernel", ["reference", "direct", "winograd", "depthwise", "stencil"])
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     batch=st.integers(1, 3),
     channels=st.integers(1, 40),

@@ -15,7 +15,13 @@ from selector_core.runtime.devices import find_device
 from selector_core.tuning.measuring import Bench
 
 from . import under_oclgrind
-from .emulated_tensor_cores import EmulatedDepthwiseBytes, EmulatedTensorCore, EmulatedTensorStencil
+from .emulated_tensor_cores import (
+    EmulatedDepthwiseBytes,
+    EmulatedRealigned,
+    EmulatedTensorCore,
+    EmulatedTensorStencil,
+    EmulatedWideTensorCore,
+)
 from .helpers import GPU, assert_close, correlate, normal
 
 AMPERE = ks.DeviceInfo(
@@ -50,6 +56,11 @@ def test_a_large_depthwise_filter_goes_to_the_tensor_cores():
     assert ks.Selector(HOPPER).select(params).chosen == "tensor_stencil"
 
 
+def test_many_planes_are_realigned_for_the_tensor_cores():
+    winner = ks.Selector(HOPPER).select(ks.parse("conv x=256x1001x7x7:f16 w=256x1001x1x1:f16")).winner
+    assert (winner.name, winner.helpers) == ("realigned", ("reorder_gpu", "tensor_core"))
+
+
 def test_a_gpu_without_tensor_cores_says_so():
     report = ks.Selector(GPU).select(ks.parse("conv x=1x64x9x9:f16 w=64x64x3x3:f16"))
     assert {each.name: each.reason for each in report.candidates}["tensor_core"] == "lacks a device with tensor_cores"
@@ -76,9 +87,12 @@ def test_a_view_that_starts_off_the_alignment():
         (EmulatedTensorCore(), "conv x=2x20x5x6:f16:byxf w=20x20x3x1:f16 padding=1 bias"),
         (EmulatedTensorCore(), "conv x=1x8x4x4 w=8x2x2x2 groups=2 stride=2 transposed"),
         (EmulatedTensorCore(), "conv x=1x16x4x9:i8:byxf w=16x16x1x2:u8 padding=1 bias quant=zero_points"),
+        (EmulatedTensorCore(), "conv x=2x19x5x6:u8:byxf_af32 w=21x19x3x1:i8 padding=1 bias quant=zero_points"),
+        (EmulatedWideTensorCore(), "conv x=1x16x4x9:f16:byxf w=53x16x1x1:f16 bias"),
+        (EmulatedRealigned(), "conv x=2x19x5x6:f16 w=21x19x3x1:f16 padding=1 bias residual"),
         (EmulatedTensorStencil(), "conv x=1x2x9x21 w=2x2x2x5 stride=1x2 padding=1 bias"),
         (EmulatedTensorStencil(), "conv x=2x3x18x12:u8 w=3x1x3x3:i8 groups=3 dilation=2 padding=1 quant=zero_points"),
-        (EmulatedDepthwiseBytes(), "conv x=2x8x19x9:i8:byxf w=8x1x5x3:u8 groups=8 padding=2 bias quant=zero_points"),
+        (EmulatedDepthwiseBytes(), "conv x=2x11x19x9:i8:byxf w=11x1x5x3:u8 groups=11 padding=2 bias quant=zero_points"),
     ],
 )
 def test_tensor_cores_by_emulation(kernel, problem):

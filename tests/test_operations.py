@@ -155,3 +155,8 @@ def test_as_a_gpu_runs_them():
         lambda **where: ks.elementwise("a * b", x, x[:, :, :1, :1], **where),
     ):
         assert_close(function(device=device), function())
+
+
+def test_softmax_counts_more_equal_maxima_than_float32_can():
+    y = ks.softmax(np.zeros((1, 2**24 + 2**20, 2), np.float32), axis=1)
+    np.testing.assert_allclose(y[0, 0], 1 / (2**24 + 2**20), rtol=1e-6)

@@ -24,12 +24,14 @@ print({"dpctl", "pyopencl", "onnx", "selector_plugins"} & {*sys.modules})"""
     assert python(code).endswith("set()")
 
 
-def test_memory_and_compiling_level_off_over_many_shapes_and_calls():
-    code = """from selector_core.runtime.dpctl_device import _compile
+def test_memory_and_compiling_level_off_over_many_shapes_and_calls(pytestconfig):
+    """The caches are full after 1,200 shapes. Only the campaign has time to go on from there."""
+    shapes, settled = (2000, 1200) if pytestconfig.getoption("campaign") else (100, 99)
+    code = f"""from selector_core.runtime.dpctl_device import _compile
 layer = ks.Conv(np.ones((4, 4, 3), np.float32))
-for length in range(16, 2016):
-    assert np.all(layer(x := np.ones((1, 4, length), np.float32)) == 12)
-    if length == 1200: before = megabytes()
+for count in range({shapes}):
+    assert np.all(layer(x := np.ones((1, 4, 16 + count), np.float32)) == 12)
+    if count == {settled}: before = megabytes()
 for _ in range(100_000): layer(x)
 print(_compile.cache_info().misses, megabytes() - before)"""
     programs, growth = map(float, python(START + code).split())
@@ -39,12 +41,12 @@ print(_compile.cache_info().misses, megabytes() - before)"""
 
 def test_programs_that_are_dropped_free_their_memory():
     code = """from selector_core.runtime.dpctl_device import _compile
-for count in range(60):
+for count in range(35):
     ks.Conv(np.ones((16, 16, 3, 3), np.float32), kernel="winograd")(np.ones((1, 16, 9, 9), np.float32))
     _compile.cache_clear()
     if count == 10: before = megabytes()
 print(megabytes() - before)"""
-    assert float(python(START + code)) < 50  # each takes several
+    assert float(python(START + code)) < 25  # each takes several
 
 
 @pytest.mark.parametrize("kernel", [None, "winograd"])

@@ -14,6 +14,7 @@ PROBLEMS = [
     ("depthwise_gpu", "conv x=1x20x5x6:i8:byxf_af32 w=20x1x3x3:i8 groups=20 stride=2 padding=1 bias quant=zero_points"),
     ("stencil_gpu", "conv x=3x2x9x12 w=4x2x5x5 padding=2 bias"),
     ("stencil_gpu", "conv x=1x3x7x11:f16 w=3x1x3x3:f16 groups=3 stride=2 padding=1 padding_mode=reflect"),
+    ("reorder_gpu", "reorder x=2x37x5x7:f16 out=f32:byxf"),
     ("pool", "pool x=2x8x7x6:byxf size=3 stride=2 padding=1 mode=average"),
     ("resize", "resize x=1x3x4x5 size=7x9 mode=cubic"),
     ("softmax", "softmax x=2x12x3:byxf"),
