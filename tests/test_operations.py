@@ -158,5 +158,6 @@ def test_as_a_gpu_runs_them():
 
 
 def test_softmax_counts_more_equal_maxima_than_float32_can():
-    y = ks.softmax(np.zeros((1, 2**24 + 2**20, 2), np.float32), axis=1)
-    np.testing.assert_allclose(y[0, 0], 1 / (2**24 + 2**20), rtol=1e-6)
+    count = 2**24 + 2**20
+    y = ks.softmax(np.zeros((1, count, 4), np.float16), axis=1, log=True)
+    assert np.all(y[0, 0] == np.float16(-np.log(count)))
