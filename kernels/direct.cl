@@ -29,7 +29,8 @@ INLINE uint taps_inside(const Args* args, Axes output) {
 #define IS_INSIDE(axis) (ulong)WINDOW_INDEX(axis, output.axis, axis) < args->input.size.axis
     for (long z = 0; z < filter.z; z++)
         for (long y = 0; y < filter.y; y++)
-            for (long x = 0; x < filter.x; x++, bit <<= 1) taps |= IS_INSIDE(z) && IS_INSIDE(y) && IS_INSIDE(x) ? bit : 0;
+            for (long x = 0; x < filter.x; x++, bit <<= 1)
+                taps |= IS_INSIDE(z) && IS_INSIDE(y) && IS_INSIDE(x) ? bit : 0;
     return taps;
 }
 
@@ -147,7 +148,8 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
                 for (int tap = 0; taps; tap++, taps >>= 1)
                     tile = convolve_tile(tile, windows, stretches + tap, taps & 1, args->stretch_depth, panel, 0, 0);
 #else
-                tile = convolve_tile(tile, windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
+                tile =
+                    convolve_tile(tile, windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
 #endif
                 ahead += phase.stretches * args->stretch_depth * step;
                 if (!IS_TRANSPOSING(args)) {

@@ -21,7 +21,8 @@ WORK_GROUP reorder_gpu(PARAMETERS) {
     local int sources[TILE_PIXELS], targets[TILE_PIXELS];
     uint pixel_tile = get_group_id(0);
     const uint first_feature = take_digit(&pixel_tile, args.feature_tiles) * TILE_FEATURES;
-    const uint features = (uint)args.input.size.f - first_feature, pixels = (uint)args.pixels - pixel_tile * TILE_PIXELS;
+    const uint features = (uint)args.input.size.f - first_feature;
+    const uint pixels = (uint)args.pixels - pixel_tile * TILE_PIXELS;
     if (get_local_id(0) < min(pixels, (uint)TILE_PIXELS)) {
         const Axes at = place_at(&args, pixel_tile * TILE_PIXELS + get_local_id(0), true);
         sources[get_local_id(0)] = short_position(args.input, at);

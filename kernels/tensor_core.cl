@@ -92,7 +92,7 @@ INLINE void multiply_job(const Args* args, Sums totals, Warp* warp, local Rings*
     } while (SUMMED_BATCHES && batch < batches);
 }
 
-// Of two work-items that differ in this bit of their lane, one ends with both `low` sums and the other with both `high`.
+// Of two work-items that differ in this bit of their lane, one gets both `low` sums and the other both `high`.
 INLINE void trade(accum* low, accum* high, uint bit) {
     const bool is_high = LANE & bit;
     const accum received = JOIN(as_, SUM)(from_lane(as_int(is_high ? *low : *high), LANE ^ bit));

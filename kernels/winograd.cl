@@ -2,8 +2,8 @@
 //
 // A tile is OUTPUTS outputs, computed from PIXELS pixels by POINTS products. A job, which strips.h locates, transforms
 // its tiles' input once, and then for each panel of features multiplies, transforms back and writes; spectra.h has the
-// layouts. Unless KEEPS_POINTS, each chunk of weights is transformed just before its use, which for few tiles is quicker
-// than fetching it. Integers are exact. Floats are GUARDED, which keeps them inside the accuracy contract.
+// layouts. Unless KEEPS_POINTS, each chunk of weights is transformed just before its use, which for few tiles is
+// quicker than fetching it. Integers are exact. Floats are GUARDED, which keeps them inside the accuracy contract.
 #include "jobs.h"
 #include "spectra.h"
 #include "strips.h"

@@ -76,7 +76,8 @@ NO_INLINE void pack_panel(const Args* given, long group, long panel, global vwor
         const long first = vector_start(feature, args->group_outputs);
         const vint points = weight_zero_points(args, group * args->group_outputs + first, args->group_outputs - first) -
                             (HAS_TYPE(args->weights, U8) ? 128 : 0);
-        const unsigned_bytes in_each_byte = __builtin_astype(CONVERT(uint, points & 0xFF) * 0x01010101u, unsigned_bytes);
+        const unsigned_bytes in_each_byte =
+            __builtin_astype(CONVERT(uint, points & 0xFF) * 0x01010101u, unsigned_bytes);
         for (long k = 0; k < taps * depth; k++) ((global unsigned_bytes*)to)[k * TILE_VECTORS + v] += in_each_byte;
         to[taps * depth * TILE_VECTORS + v] = sums, to[(taps * depth + 1) * TILE_VECTORS + v] = points;
 #endif

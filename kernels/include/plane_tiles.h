@@ -1,8 +1,8 @@
 // Tiles of planes in a GPU's local memory. selector_plugins.support.plane_tiles plans them.
 //
 // TILE_THREADS work-items compute TILE_ROWS x TILE_PIXELS outputs of FEATURES features of a group, and a work-group has
-// GROUP_TILES such tiles. Their input is a patch of [PATCH_ROWS][PATCH_PITCH] vectors, of which PATCH_VECTORS to a row are
-// filled. A row starts LEAD pixels early, at a multiple of WIDTH, so that whole vectors can be copied.
+// GROUP_TILES such tiles. Their input is a patch of [PATCH_ROWS][PATCH_PITCH] vectors, of which PATCH_VECTORS to a row
+// are filled. A row starts LEAD pixels early, at a multiple of WIDTH, so that whole vectors can be copied.
 #include "plain_sum.h"
 #include "ranks.h"
 #include "stored.h"

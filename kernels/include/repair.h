@@ -22,7 +22,8 @@ NO_INLINE void measure_strip(global const real* patch, long row_pitch, long pixe
             vreal square[WIDTH];
             global const real* pixel = patch + x * pixel_pitch;
             UNROLL for (int i = 0; i < WIDTH; i++)
-                square[i] = where(LANE_NUMBERS(REAL) < (real)depth, fabs(LOAD(pixel + i * pixel_pitch + last)), (vreal)0);
+                square[i] =
+                    where(LANE_NUMBERS(REAL) < (real)depth, fabs(LOAD(pixel + i * pixel_pitch + last)), (vreal)0);
             for (long c = 0; c < last; c += WIDTH)
                 UNROLL for (int i = 0; i < WIDTH; i++)
                     square[i] = larger(square[i], fabs(LOAD(pixel + i * pixel_pitch + c)));
