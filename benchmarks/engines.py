@@ -14,10 +14,10 @@ import numpy as np
 
 from .layers import INPUT_SCALE, INPUT_ZERO_POINT, WEIGHT_SCALE, Layer
 
-Ways = Iterator[Callable[[], Any]]
-Engine = Callable[[Layer, np.ndarray, np.ndarray, np.ndarray, bool], Ways]
+type Ways = Iterator[Callable[[], Any]]
+type Engine = Callable[[Layer, np.ndarray, np.ndarray, np.ndarray, bool], Ways]
 
-CORES = len(os.sched_getaffinity(0))
+CORES = os.process_cpu_count()
 _TUNING_SECONDS = 5
 _OTHER_OPERATIONS = "batchnorm", "local"  # the families that are not a plain convolution
 

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 
 import selector_core as ks
 
-Weights = dict[str, np.ndarray]
+type Weights = dict[str, np.ndarray]
 
 
 class ResNet18:

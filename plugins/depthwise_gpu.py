@@ -110,7 +110,7 @@ def _is_unrolled(params: ks.ConvParams, variant: ks.Variant) -> bool:
 
 def _tiles(params: ks.ConvParams, variant: ks.Variant) -> tuple[int, ...]:
     sizes = in_5d(params.output.shape)
-    return tuple(map(ks.ceil_div, sizes, (1, variant["width"], 1, variant["rows"], variant["columns"])))
+    return tuple(map(ks.ceil_div, sizes, (1, variant["width"], 1, variant["rows"], variant["columns"]), strict=True))
 
 
 @ks.hookimpl

@@ -37,7 +37,7 @@ def _tile(x: ks.TensorDesc) -> tuple[int, int]:
 
 
 def _tiles(x: ks.TensorDesc) -> tuple[int, ...]:
-    return tuple(map(ks.ceil_div, (x.size // x.features, x.features), _tile(x)))
+    return tuple(map(ks.ceil_div, (x.size // x.features, x.features), _tile(x), strict=True))
 
 
 @ks.hookimpl

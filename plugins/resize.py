@@ -1,7 +1,7 @@
 """Nearest, linear and cubic resizing, on any device."""
 
 import itertools
-import operator
+import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ class Resize(Resampling):
     name = operation = "resize"
 
     def decline(self, params: ks.ResizeParams, device: ks.DeviceInfo) -> str | None:
-        if (entries := sum(map(operator.mul, self.taps(params), params.output.space))) > _MOST_TABLE_ENTRIES:
+        entries = math.sumprod(self.taps(params), params.output.space)
+        if entries > _MOST_TABLE_ENTRIES:
             return f"lists each axis's taps, of which it takes {_MOST_TABLE_ENTRIES}, but there are {entries}"
         return super().decline(params, device)
 

@@ -1,7 +1,5 @@
 """The activation functions: one table, from which both the OpenCL and the NumPy forms are made."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import re

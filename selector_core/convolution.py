@@ -1,7 +1,5 @@
 """The Params of a convolution: plain, transposed or local, in one to three dimensions."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Mapping
@@ -72,7 +70,7 @@ class ConvParams(Params):
         extra = geometry.per_axis(output_padding, axes, "output_padding", 0)
         modes = geometry.PADDING_MODES[:1] if transposed else geometry.PADDING_MODES
         mode = geometry.one_of(padding_mode, modes, "padding_mode")
-        limits = tuple(map(max, stride, dilation)) if transposed else (1,) * axes
+        limits = tuple(map(max, stride, dilation, strict=True)) if transposed else (1,) * axes
         if any(size >= limit for size, limit in zip(extra, limits, strict=True)):
             raise ValueError(f"output_padding is {extra}; expected less than {limits}")
 

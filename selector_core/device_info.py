@@ -1,7 +1,5 @@
 """A description of a device, and the time that work is expected to take on it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .key import DeviceFeature

@@ -1,7 +1,5 @@
 """What follows a sum: bias, residual, activations and requantisation. epilogue.h carries it out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .activations import Activation

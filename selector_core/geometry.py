@@ -1,7 +1,5 @@
 """The arithmetic of strides, padding and dilation, and the forms in which users may give them."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Sequence
@@ -14,8 +12,8 @@ from .tensors import Pads, Shape, ceil_div
 PADDING_MODES = ("zeros", "reflect", "symmetric", "replicate", "circular")
 LARGEST_SIZE = 2**31 - 1  # of any one axis, stride, dilation or padding
 
-Sizes = int | Sequence[int]
-Padding = int | str | Sequence[int | Sequence[int]]
+type Sizes = int | Sequence[int]
+type Padding = int | str | Sequence[int | Sequence[int]]
 
 
 def whole_number(value: Any, argument: str, least: float, most: float = LARGEST_SIZE) -> int:

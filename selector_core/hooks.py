@@ -1,7 +1,5 @@
 """The hooks that a module in the entry-point group `selector_core` may implement."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

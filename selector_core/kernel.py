@@ -1,7 +1,5 @@
 """The Kernel that a plugin provides."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +10,7 @@ from .key import ParamsKey
 from .plan import Plan
 
 # One setting of a kernel's tunable numbers, such as {"tile_rows": 6}.
-Variant = Mapping[str, int]
+type Variant = Mapping[str, int]
 
 # The cost of a kernel that should run only when no other can.
 LAST_RESORT = math.inf

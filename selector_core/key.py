@@ -1,7 +1,5 @@
 """ParamsKey: what a problem needs and what a kernel supports, in one form so that they can be compared."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass

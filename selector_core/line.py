@@ -1,15 +1,10 @@
 """The one-line form of a problem: an operation's name, then `name=value` fields and bare flags."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from .tensors import DType, Layout, Pads, Shape, TensorDesc
-
-T = TypeVar("T")
 
 
 def write_line(operation: str, **fields: object) -> str:
@@ -115,7 +110,7 @@ class Fields:
                 raise ValueError(f"the problem gives {name!r} twice")
             self._values[name] = value
 
-    def take(self, name: str, read: Callable[[str], T], default: T) -> T:
+    def take[T](self, name: str, read: Callable[[str], T], default: T) -> T:
         self._known.append(name)
         if name not in self._values:
             return default

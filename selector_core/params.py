@@ -1,7 +1,6 @@
 """Params: the frozen description of one problem. Each operation is a subclass."""
 
-from __future__ import annotations
-
+import dataclasses
 import enum
 import functools
 from abc import ABC, abstractmethod
@@ -116,10 +115,22 @@ class Params(ABC):
 
 @dataclass(frozen=True)
 class UnaryParams(Params):
-    """From one [batch, features, *space] tensor to another."""
+    """From one [batch, features, *space] tensor to another.
+
+    A subclass whose numbers may be NaN has `eq=False`, to inherit a comparison in which NaN equals itself.
+    """
 
     input: TensorDesc
     output: TensorDesc
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(self._values())
+
+    def _values(self) -> tuple[object, ...]:
+        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     @property
     def inputs(self) -> Mapping[str, TensorDesc]:

@@ -1,7 +1,5 @@
 """Plans: what to compile and launch for one problem, as plain data."""
 
-from __future__ import annotations
-
 import functools
 import importlib.resources
 import math
@@ -61,9 +59,9 @@ class Pointer:
 
 
 # In the program an int is a long, a float a float, and a tuple an `Axes` whose last value is x.
-Argument = int | float | tuple[int, ...] | Operand | Pointer
+type Argument = int | float | tuple[int, ...] | Operand | Pointer
 # A str is source text. Numbers become exact literals: a float in float32, a NumPy number in its own type.
-Constant = bool | int | float | str | np.generic
+type Constant = bool | int | float | str | np.generic
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """What a convolution does to its input before padding it. input.h carries it out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .line import Fields, write_tensor

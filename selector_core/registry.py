@@ -1,7 +1,5 @@
 """Finding the installed plugins, and keeping a broken one from harming the rest."""
 
-from __future__ import annotations
-
 import functools
 import importlib.metadata
 import re

@@ -1,7 +1,5 @@
 """Reorders around a kernel that cannot read or write the caller's memory order."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from .key import Feature, ParamsKey

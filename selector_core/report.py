@@ -1,7 +1,5 @@
 """The outcome of selection: every kernel's answer, and why the winner won."""
 
-from __future__ import annotations
-
 import html
 import math
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Choosing a kernel: key match, then the kernel's own check, then estimated cost."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 import math
@@ -176,7 +174,7 @@ def offered_variants(kernel: Kernel, params: Params, device: DeviceInfo) -> list
     variants = list(kernel.variants(params, device))
     try:
         return [{str(name): operator.index(value) for name, value in variant.items()} for variant in variants]
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         raise TypeError(f"variants returned {variants}; expected a list of dicts of whole numbers") from None
 
 

@@ -1,7 +1,5 @@
 """Tensor descriptors: where each element of a tensor lies in its buffer. They hold no data."""
 
-from __future__ import annotations
-
 import contextlib
 import enum
 import functools
@@ -13,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-Shape = tuple[int, ...]
-Pads = tuple[tuple[int, int], ...]
+type Shape = tuple[int, ...]
+type Pads = tuple[tuple[int, int], ...]
 
 # On a device with memory of its own, every buffer starts at a multiple of this many bytes.
 BUFFER_ALIGNMENT = 16

@@ -1,14 +1,12 @@
 """Numbering a tensor's axes, and matching them with a kernel's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import selector_core as ks
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 def from_front(axis: int, rank: int) -> int:

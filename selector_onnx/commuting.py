@@ -1,7 +1,5 @@
 """Moving a 1x1 convolution past pooling or resizing."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import selector_core as ks

@@ -1,7 +1,5 @@
 """Work that is done once, at load: nodes of constants, and scales and shifts that can go into weights."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

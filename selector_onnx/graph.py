@@ -1,7 +1,5 @@
 """A model as nodes and constants, and running one node on the host."""
 
-from __future__ import annotations
-
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping

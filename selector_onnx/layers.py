@@ -1,7 +1,5 @@
 """A graph for inputs of known shapes: values, and the layers that make them, with no memory assigned yet."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict
@@ -16,7 +14,7 @@ import selector_core as ks
 from .axes import Axes, Shape
 from .graph import Node
 
-Tensors = Mapping[str, ks.TensorDesc]
+type Tensors = Mapping[str, ks.TensorDesc]
 
 _serials = itertools.count()
 
@@ -201,7 +199,7 @@ def is_pointwise(w: Value, geometry: Mapping[str, Any]) -> bool:
     return is_bare and set(w.shape[2:]) == set(geometry.get("stride", [1])) == {1}
 
 
-Users = dict[Value, set[Value | None]]
+type Users = dict[Value, set[Value | None]]
 
 
 def needed_values(outputs: Iterable[Value]) -> list[Value]:

@@ -1,7 +1,5 @@
 """Loading a model, and running it."""
 
-from __future__ import annotations
-
 import copy
 import statistics
 import threading

@@ -4,8 +4,6 @@ Convolutions write channels-last, and what follows keeps the order that it is gi
 its ends, and there by the first and last kernels themselves. The parts of a concatenation are written into it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import itertools

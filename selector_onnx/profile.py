@@ -1,7 +1,5 @@
 """Where a run's time goes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,4 +36,4 @@ class Profile:
     def __repr__(self) -> str:
         rows = [[repr(cell)[1:-1] for cell in row] for row in (self.COLUMNS, *self.rows())]  # escapes control codes
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)

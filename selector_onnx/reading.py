@@ -1,11 +1,9 @@
 """From a file, bytes or a ModelProto to a checked Graph, by onnx's own libraries."""
 
-from __future__ import annotations
-
 import copy
 import os
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,7 +13,7 @@ from onnx import external_data_helper, helper, inliner, numpy_helper, shape_infe
 from .graph import Graph, ModelError, Node, frozen, one_line, with_inner_nodes
 from .signature import TensorSpec
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
+type Source = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
 
 _OLDEST_OPSET = 13  # that the lowerings know. Older models are converted.
 _LARGEST_INLINE_TENSOR = 256  # elements. Shape inference reads the small ones.

@@ -1,7 +1,5 @@
 """What the inputs and attributes of a Resize node mean, for a kernel or for the host."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from fractions import Fraction

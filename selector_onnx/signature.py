@@ -1,7 +1,5 @@
 """What a model takes and gives, and checking a caller's arrays against that."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -4,8 +4,6 @@ Most networks are one stage. Where kernels wait for the host's results, whose sh
 the graph is planned as a next stage, once those are there.
 """
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections import ChainMap
@@ -102,7 +100,7 @@ class Stage:
             values |= self.pipeline(given, None if times is None else seconds)
             values |= {name: values[name].reshape(()) for name in self._scalars}
             if times is not None:
-                times += map(_layer_time, self._step_nodes, self.pipeline.reports, seconds)
+                times += map(_layer_time, self._step_nodes, self.pipeline.reports, seconds, strict=True)
         known = self._host_constants | {name: on_host(values[name]) for name in self._host_inputs}
         for node in self._host_nodes:
             start = time.perf_counter()

@@ -1,9 +1,7 @@
 """What the lowerings build layers with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +15,12 @@ FLOATS = tuple(map(np.dtype, ("float16", "float32", "float64")))
 BYTES = tuple(map(np.dtype, ("int8", "uint8")))
 KERNEL_TYPES = (*FLOATS, *BYTES, np.dtype("int32"))
 
-T = TypeVar("T")
-
 
 class Unsupported(Exception):
     """No kernel takes this form of a node, so it runs on the host."""
 
 
-def require(condition: T | None) -> T:
+def require[T](condition: T | None) -> T:
     if not condition:
         raise Unsupported
     return condition

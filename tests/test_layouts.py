@@ -65,7 +65,8 @@ def test_tensors_over_the_users_buffers_leave_their_pads_alone():
 
 def test_a_tensor_whose_buffer_has_shrunk_is_refused():
     tensor = ks.Tensor(np.ones(64, np.float32), (1, 2, 32))
-    tensor.buffer.dtype = np.float64
+    with pytest.deprecated_call():
+        tensor.buffer.dtype = np.float64
     with pytest.raises(ValueError, match="buffer has 32 elements"):
         ks.elementwise("a", tensor)
 

@@ -87,7 +87,7 @@ def test_lines_and_their_mutations(operation, form_seed):
         for line in (mutated(str(params), rng) for _ in range(20)):
             try:
                 other = ks.parse(line)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 continue
             assert ks.parse(str(other)) == other, line
 
@@ -160,3 +160,8 @@ def test_any_value_anywhere_in_a_tuning_file(tuning_file, stored, run, data, val
 def test_any_damage_to_a_tuning_file(tuning_file, stored, run, start, length, noise):
     tuning_file.write_bytes(stored[:start] + noise + stored[start + length :])
     check_file(tuning_file, run)
+
+
+@pytest.mark.parametrize("rest", ["pad padding=1 value=nan", "resize size=5 fill=nan", "lrn size=3 alpha=nan"])
+def test_problems_with_nan_are_equal(rest):
+    assert len({ks.parse(f"{rest} x=1x4x4x4") for _ in range(2)}) == 1

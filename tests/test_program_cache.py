@@ -118,7 +118,7 @@ while True: store(AVX2, "text", bytes(1 << 20))"""
 
 def test_a_pipeline_compiles_in_helpers_with_a_bar_on_a_terminal():
     code = CALL.format(
-        """import os; os.sched_getaffinity = lambda _: range(4)
+        """import os; os.process_cpu_count = lambda: 4
 x = ks.describe([1.0, 2.0])
 names = "neg abs sqrt exp sin cos".split()
 steps = [ks.Step(ks.ElementwiseParams((x,), x, ks.Formula.parse(n + "(a)")), {"a": "x", "output": n}) for n in names]

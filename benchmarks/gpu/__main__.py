@@ -66,7 +66,7 @@ def _print_floats(layers: Sequence[Layer], queue: cl.CommandQueue, bandwidth: fl
     for layer in layers:
         trial = Trial(layer, queue)
         ours, theirs = [trial.ours(last) for last in (False, True)], [trial.cudnn(last) for last in (False, True)]
-        (seconds, kernel), (whole, bare) = min(ours), map(min, *theirs)
+        (seconds, kernel), (whole, bare) = min(ours), map(min, *theirs, strict=True)
         floor = max(trial.nbytes / bandwidth, layer.operations / rate)
         ratios = Ratios(whole / seconds, bare / seconds, floor / seconds, theirs[0][0] / ours[0][0])
         results.append((layer.family, ratios))

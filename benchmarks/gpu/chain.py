@@ -18,8 +18,8 @@ from .timing import wall_seconds
 _STAGES = (64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2)  # the width, the blocks and the first one's stride
 _TOLERANCES = {"float16": 1e-2, "float32": 1e-4}  # between two chains that each round 53 times
 
-Step = Callable[..., Any]  # of x and, at the end of a block, a residual
-MakeStep = Callable[[np.ndarray, np.ndarray, int, bool], Step]  # from w, the bias, the stride and whether to apply ReLU
+type Step = Callable[..., Any]  # of x and, at the end of a block, a residual
+type MakeStep = Callable[[np.ndarray, np.ndarray, int, bool], Step]  # of w, the bias, the stride and has_relu
 
 
 def chain_seconds(queue: cl.CommandQueue, dtype: str, batch: int) -> tuple[float, float]:

@@ -48,7 +48,7 @@ def _seconds(queue: cl.CommandQueue, model: selector_onnx.Model, name: str, dtyp
                 raise ValueError(f"the results of {name} differ")
             plain = wall_seconds(network, images, torch.cuda.synchronize)
             theirs.append((plain, _graph_seconds(network, images)))
-    return [wall_seconds(model.run, inputs, queue.finish), *map(min, *theirs)]
+    return [wall_seconds(model.run, inputs, queue.finish), *map(min, *theirs, strict=True)]
 
 
 def _graph_seconds(network: Any, images: Any) -> float:

@@ -20,7 +20,7 @@ _ROUNDS, _ROUND_SECONDS, _MOST_CALLS = 5, 0.004, 200
 _WALL_RUNS = 20
 _QUEUEING_SECONDS = 80e-6  # more than the host takes for a call
 
-Call = Callable[[Any], Any]
+type Call = Callable[[Any], Any]
 
 
 # Waits for a number of nanoseconds, and notes the device's clock.

@@ -16,7 +16,7 @@ _MOBILENET_STRIDES = 2, 2, 2, 1, 2
 class Pretrained(nn.Module):  # type: ignore[misc]
     """`layers` is the forward pass, given this module and x."""
 
-    def __init__(self, repository: str, layers: Callable[["Pretrained", Any], Any]) -> None:
+    def __init__(self, repository: str, layers: Callable[[Pretrained, Any], Any]) -> None:
         super().__init__()
         self._layers = layers
         for name, tensor in load_file(hf_hub_download(repository, "model.safetensors")).items():
@@ -80,7 +80,7 @@ class UNet(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         widths = [32, 64, 128, 256, 512]
-        self.down = nn.ModuleList(map(_two_convolutions, [3, *widths], widths))
+        self.down = nn.ModuleList(map(_two_convolutions, [3, *widths[:-1]], widths, strict=True))
         self.widen = nn.ModuleList(nn.ConvTranspose2d(2 * width, width, 2, 2) for width in widths[-2::-1])
         self.up = nn.ModuleList(_two_convolutions(2 * width, width) for width in widths[-2::-1])
         self.head = nn.Conv2d(widths[0], 2, 1)

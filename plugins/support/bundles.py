@@ -139,7 +139,7 @@ class Product:
 
     @functools.cached_property
     def jobs(self) -> int:
-        return math.prod(map(ks.ceil_div, box_space(self.params), self.box)) * self.panels
+        return math.prod(map(ks.ceil_div, box_space(self.params), self.box, strict=True)) * self.panels
 
     @property
     def packed_weights(self) -> int:
@@ -194,7 +194,7 @@ class Product:
         offsets, ranks = np.transpose([real + [(0, -1)] * (count - len(real)) for real in taps], (2, 0, 1))
         entries = (offsets[..., None] + np.arange(self.slab_chunks) * self.chunk_units).reshape(self.phases, -1)
         box_pixels = _grid(*map(np.arange, self.box))
-        steps = [1, *(axis.pixel_step for axis in patch.axes)] * np.array(patch.pitches)
+        steps = np.multiply([1, *(axis.pixel_step for axis in patch.axes)], patch.pitches)
         sources = [axis.sources(gap) for axis, gap in zip(patch.axes, in_3d(self.params.dilation), strict=True)]
         tables = {
             "taps": ranks,

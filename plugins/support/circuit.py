@@ -15,7 +15,7 @@ class Value(NamedTuple):
     factor: float
     step: int
 
-    def times(self, factor: float) -> "Value":
+    def times(self, factor: float) -> Value:
         return Value(self.factor * factor, self.step)
 
 
@@ -38,7 +38,7 @@ class Circuit:
         self.steps.append([Value(_tidy(factor / first.factor), step) for factor, step in [first, *rest]])
         return Value(_tidy(first.factor), len(self.steps) - 1)
 
-    def transposed(self) -> "Circuit":
+    def transposed(self) -> Circuit:
         """The circuit of the transposed matrix, which is this one run backwards."""
         other, uses = Circuit(len(self.results)), defaultdict[int, list[Value]](list)
         for result, given in zip(self.results, other.inputs, strict=True):
@@ -63,7 +63,9 @@ def real_dft(circuit: Circuit, values: Sequence[Value]) -> list[tuple[Value, Val
     turns = np.exp(-2j * np.pi * np.arange(count) / count)
     if count % 2:
         rows = [turns[np.arange(count) * k % count] for k in range(count // 2 + 1)]
-        parts = [[circuit.sum(map(Value.times, values, part)) for part in (row.real, row.imag)] for row in rows]
+        parts = [
+            [circuit.sum(map(Value.times, values, part, strict=True)) for part in (row.real, row.imag)] for row in rows
+        ]
         return [(real, imaginary) for real, imaginary in parts]
     even, odd = real_dft(circuit, values[::2]), real_dft(circuit, values[1::2])
     spectrum = {}

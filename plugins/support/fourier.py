@@ -67,7 +67,7 @@ def _circuits(outputs: int, taps: int) -> tuple[Circuit, Circuit, Circuit]:
     ) -> Circuit:
         circuit = Circuit(inputs)
         (first, _), *middle, (last, _) = real_dft(circuit, circuit.inputs + [ZERO] * (pixels - inputs))
-        points = [circuit.sum(map(Value.times, parts, pair)) for parts in middle for pair in factors]
+        points = [circuit.sum(map(Value.times, parts, pair, strict=True)) for parts in middle for pair in factors]
         circuit.results = [scaled(first, 1), *(scaled(point, 2) for point in points), scaled(last, 1)]
         return circuit
 

@@ -8,7 +8,7 @@ import selector_core as ks
 
 from .circuit import Circuit
 
-Number = Fraction | float
+type Number = Fraction | float
 
 
 def macro(inputs: int, results: Sequence[str], steps: Sequence[str] = ()) -> str:

@@ -64,7 +64,7 @@ def patch_axes(params: ks.ConvParams, box: tuple[int, ...]) -> list[PatchAxis]:
     """For a box of (z, y, x) pixels."""
     padding = in_3d([before for before, _ in params.padding], 0)
     geometry = in_3d(params.kernel_size), in_3d(params.stride), in_3d(params.dilation), padding
-    return list(map(_transposed_axis if params.transposed else _plain_axis, box, *geometry))
+    return list(map(_transposed_axis if params.transposed else _plain_axis, box, *geometry, strict=True))
 
 
 def box_space(params: ks.ConvParams) -> tuple[int, ...]:
@@ -89,14 +89,14 @@ class Patch:
     def __init__(self, params: ks.ConvParams, box: tuple[int, ...], pixel_pitch: int) -> None:
         self.axes = patch_axes(params, box[1:])
         self.box, self.space, self.filter_size = box, box_space(params), in_3d(params.kernel_size)
-        self.boxes = tuple(map(ks.ceil_div, self.space, box))
+        self.boxes = tuple(map(ks.ceil_div, self.space, box, strict=True))
         z, y, x = (axis.size for axis in self.axes)
         self.pitches = tuple(pixel_pitch * pixels for pixels in (z * y * x, y * x, x, 1))
         self.length = box[0] * self.pitches[0]
         self.rows = box[0] * z * y * self.axes[2].copies
 
     @classmethod
-    def holding(cls, params: ks.ConvParams, pixels: int, pixel_pitch: int, x_multiple: int = 1) -> "Patch":
+    def holding(cls, params: ks.ConvParams, pixels: int, pixel_pitch: int, x_multiple: int = 1) -> Patch:
         """The patch for a box of about that many pixels, shaped to keep rows long and the halo small."""
         space, window = box_space(params), in_3d(params.window)
         widest = max(pixels // min(space[2], 2 * window[1] - 1), 2 * window[2], 8)

@@ -62,7 +62,7 @@ class PlaneTiles:
         self._planes = min(together, room // (self._patch_rows * (self._patch_vectors + gap)))
         self.fits = self._planes > 0 and self.staged_vectors <= _MOST_STAGED_VECTORS
         self.threads = self._planes * threads
-        self._counts = tuple(map(ks.ceil_div, in_5d(params.output.shape), (1, features, 1, rows, pixels)))
+        self._counts = tuple(map(ks.ceil_div, in_5d(params.output.shape), (1, features, 1, rows, pixels), strict=True))
         self.groups = ks.ceil_div(math.prod(self._counts), max(self._planes, 1))
 
     def launch(self, source: str, constants: dict[str, ks.Constant], arguments: dict[str, ks.Argument]) -> ks.Launch:

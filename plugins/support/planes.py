@@ -40,7 +40,7 @@ class Planes:
         self._plane_pitch = self._staged_rows * self.row_pitch
         self.patch_length = self.count * self._plane_pitch + width
         sizes = (params.output.batch, params.groups, *in_3d(params.output.space))
-        self._boxes = tuple(map(ks.ceil_div, sizes, (1, 1, 1, *box)))
+        self._boxes = tuple(map(ks.ceil_div, sizes, (1, 1, 1, *box), strict=True))
         self.jobs = math.prod(self._boxes)
 
     def moving_cycles(self) -> float:

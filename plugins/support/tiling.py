@@ -26,7 +26,7 @@ def axis_choices(params: ks.ConvParams) -> list[dict[int, TiledAxis]]:
     """Along z, y and x, the tilings by their number of points."""
     padding = in_3d([before for before, _ in params.padding], 0)
     sizes = map(in_3d, (params.output.space, params.kernel_size, params.stride, params.dilation))
-    return list(map(axis_tilings, *sizes, padding, [params.transposed] * 3))
+    return list(map(axis_tilings, *sizes, padding, [params.transposed] * 3, strict=True))
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class Tiling:
     longest_chunk: int = 128
 
     @classmethod
-    def of(cls, params: ks.ConvParams, axes: tuple[TiledAxis, ...], width: int) -> "Tiling":
+    def of(cls, params: ks.ConvParams, axes: tuple[TiledAxis, ...], width: int) -> Tiling:
         return cls(axes, Word.of(params).depth(params), width, params.is_integer)
 
     @classmethod
     @functools.lru_cache(maxsize=4)
-    def accurate_ones(cls, params: ks.ConvParams, width: int) -> list["Tiling"]:
+    def accurate_ones(cls, params: ks.ConvParams, width: int) -> list[Tiling]:
         choices = [list(along.values()) for along in axis_choices(params)] if params.taps <= _LONGEST_FILTER else [[]]
         tilings = (cls.of(params, axes, width) for axes in itertools.product(*choices))
         return [tiling for tiling in tilings if tiling._is_small() and tiling._is_accurate(params)]

@@ -10,7 +10,7 @@ import numpy as np
 from .macros import MacroWriter
 from .transforms import Matrices, Transform
 
-Matrix = list[list[Fraction]]
+type Matrix = list[list[Fraction]]
 
 # For each count: infinity, these values and their negatives, and 0 if the count is even. They minimise the growth
 # of rounding errors among fractions short enough for the input and output transforms to have exact coefficients.

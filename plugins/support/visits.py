@@ -45,7 +45,7 @@ class Visits:
     most_vectors: int = 1
 
     @classmethod
-    def of(cls, params: ks.UnaryParams, device: ks.DeviceInfo, along_x: int, most_vectors: int = 1) -> "Visits":
+    def of(cls, params: ks.UnaryParams, device: ks.DeviceInfo, along_x: int, most_vectors: int = 1) -> Visits:
         """Over a problem's output."""
         order = (ks.Layout.planar if along_x else ks.Layout.channels_last)(params.input.rank)
         tensors = {name: tensor.relabelled(order) or tensor for name, tensor in params.tensors.items()}
@@ -98,11 +98,11 @@ class Visits:
         operands = {name: ks.Operand(name, tensor) for name, tensor in self.tensors.items()}
         arguments = {**operands, "extent": self.extent, **arguments}
         if not self.device.is_cpu:
-            counts = tuple(map(ks.ceil_div, self.extent, step))
+            counts = tuple(map(ks.ceil_div, self.extent, step, strict=True))
             constants["ALIGNED_RUNS"] = has_aligned_runs
             return ks.Plan([threads_launch(source, math.prod(counts), constants, arguments | places(counts))])
         size = self._job_size(step)
-        counts = tuple(map(ks.ceil_div, self.extent, size))
+        counts = tuple(map(ks.ceil_div, self.extent, size, strict=True))
         arguments |= {"job_size": size, "places": counts}
         return worker_plan(built_in_source(source), self.device, self.params, math.prod(counts), constants, arguments)
 

@@ -1,7 +1,5 @@
 """A model's inputs, from .npy files, from images, or as noise."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING

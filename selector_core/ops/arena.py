@@ -1,7 +1,5 @@
 """Placing buffers in one block, so that those which are never needed at the same time share memory."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Element-wise formulas, quantising, concatenation and matrix products, as functions of arrays."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Between the axes of a caller's array and the [batch, channels, *space] of a descriptor."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """What a front end, such as one for networks, needs to know of arrays of any kind."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Convolution with batch normalisation: fused, by the batch's statistics, or folded, by stored ones."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack

@@ -1,7 +1,5 @@
 """What the functions beside convolution share: their last arguments, and the way to an operator."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 

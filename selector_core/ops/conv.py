@@ -1,7 +1,5 @@
 """Convolution as a function, and as a layer that prepares its weights once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypedDict, Unpack
 

@@ -1,7 +1,5 @@
 """Reading a convolution's arguments, in all the forms that users may give them."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The settings of a convolution, and the problem that they make of given arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Arrays that stay on a device from call to call, as they are and packed. All who use the same ones share them."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass

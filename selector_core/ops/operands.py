@@ -1,7 +1,5 @@
 """Bringing a caller's arrays to a device, in place wherever possible, and the results back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

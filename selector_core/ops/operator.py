@@ -1,7 +1,5 @@
 """Running one operation, with fixed settings, on whatever arrays it is given."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple, Protocol

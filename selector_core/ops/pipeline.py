@@ -1,7 +1,5 @@
 """Many problems that run one after another, with all their launches prepared and their memory shared."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import time

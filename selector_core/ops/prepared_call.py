@@ -1,7 +1,5 @@
 """All that stays the same between calls on arrays of the same form."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,7 +13,7 @@ from .kept import Kept
 from .operands import Placed, hand_back
 from .tensor import Tensor
 
-Run = Callable[[Mapping[str, Buffer]], None]
+type Run = Callable[[Mapping[str, Buffer]], None]
 
 
 class PreparedCall:

@@ -1,7 +1,5 @@
 """From a problem to a compiled plan: selection, with a second try when a plugin does not compile."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -14,7 +12,7 @@ from ..runtime.program import Program, assemble
 from ..selection import Options, Selector
 from ..tuning.lookup import tuned_candidate
 
-Prepared = tuple[Report, Executable | None]  # with no executable if no kernel accepts, or the outputs are empty
+type Prepared = tuple[Report, Executable | None]  # with no executable if no kernel accepts, or the outputs are empty
 
 
 def prepare(

@@ -1,7 +1,5 @@
 """Quantization: the scales and zero points of an integer convolution."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 from typing import Any

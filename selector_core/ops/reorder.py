@@ -1,7 +1,5 @@
 """Copying an array or a Tensor into another layout."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Running any registered operation from its Params: how a plugin's new operation reaches arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any

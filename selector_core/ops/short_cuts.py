@@ -1,14 +1,10 @@
 """Taking arrays that need no converting straight to their prepared call, by a key that is quick to make."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from ..runtime.devices import kind_of
 from .operands import Placed
-
-T = TypeVar("T")
 
 _MOST_SIGNATURES = 1024
 
@@ -30,7 +26,7 @@ def needed_no_converting(
     return all(placed[name].array is given[name] for name in placed) and all(results[n] is made[n] for n in made)
 
 
-def remember(short_cuts: dict[Hashable, T], key: Hashable, call: T) -> None:
+def remember[T](short_cuts: dict[Hashable, T], key: Hashable, call: T) -> None:
     if len(short_cuts) >= _MOST_SIGNATURES:  # views at many offsets can share a form
         short_cuts.clear()
     short_cuts[key] = call

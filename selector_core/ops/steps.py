@@ -1,7 +1,5 @@
 """The steps of a pipeline, and checking that they fit together."""
 
-from __future__ import annotations
-
 import collections
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Tensor: a buffer with a descriptor, for the layouts and pads that a plain array cannot express."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Pooling, padding, resizing and normalising, as functions of arrays."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

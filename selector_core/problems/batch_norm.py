@@ -1,7 +1,5 @@
 """The Params of a convolution fused with batch normalisation and a scale."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

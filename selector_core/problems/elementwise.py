@@ -1,7 +1,5 @@
 """The Params of element-wise work, and of joining tensors."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Formulas for element-wise work: read from Python's syntax, and written as OpenCL C or evaluated by NumPy."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import math
@@ -36,7 +34,7 @@ _EXPECTED = "a number, an input from a to l, + - * / **, an activation, or min, 
 # them. They are refused before it sees them, as silencing a warning would affect every thread.
 _WARNED_OF = re.compile(r"""['"].*|\b\d[\w.]*(?:and|else|i[fns]|not|or)\w*""")
 
-Value = str | float  # an input's name, "t" and an earlier term's index, or a number
+type Value = str | float  # an input's name, "t" and an earlier term's index, or a number
 
 
 @dataclass(frozen=True)

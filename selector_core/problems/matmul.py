@@ -1,7 +1,5 @@
 """The Params of a batch of matrix products."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self

@@ -1,7 +1,5 @@
 """The Params of the operations that normalise each pixel across its features."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -37,7 +35,7 @@ class SoftmaxParams(UnaryParams):
         return cls.create(fields.tensor("x"), fields.flag("log"))._with_out_field(fields)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LrnParams(UnaryParams):
     """`input / (bias + alpha / size * sum of squares) ** beta`, over `size` features. An even size has more after."""
 
@@ -50,7 +48,7 @@ class LrnParams(UnaryParams):
 
     @classmethod
     def create(cls, x: TensorDesc, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Self:
-        numbers = map(geometry.real_number, (alpha, beta, bias), ("alpha", "beta", "bias"))
+        numbers = map(geometry.real_number, (alpha, beta, bias), ("alpha", "beta", "bias"), strict=True)
         return cls(x, _usual_output(x), geometry.whole_number(size, "size", 1), *numbers)
 
     @property

@@ -1,7 +1,5 @@
 """The Params of padding."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -11,7 +9,7 @@ from ..params import UnaryParams, spatial_axes
 from ..tensors import Pads, TensorDesc
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PadParams(UnaryParams):
     """The input with a border around its space. In the mode "zeros" that holds `value`."""
 

@@ -1,7 +1,5 @@
 """The Params of pooling."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The Params of resizing, with the meanings of ONNX's Resize."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +40,7 @@ class Sampling(NamedTuple):
         return cls(float(origin), step, max(1 / scale, 1.0) if antialias else 1.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ResizeParams(UnaryParams):
     """Taps beyond the border repeat it, or are left out. With a `fill`, outputs that lie outside take that value."""
 

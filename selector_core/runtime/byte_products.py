@@ -1,7 +1,5 @@
 """Finding out whether programs can use x86's VNNI, which OpenCL does not report."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import replace

@@ -4,8 +4,6 @@ Run as a script with a device's name and driver, it compiles each text that is p
 imports only the standard library.
 """
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import pickle

@@ -1,7 +1,5 @@
 """Compiling many programs at once. A driver compiles one at a time in a process, so others share the work."""
 
-from __future__ import annotations
-
 import bisect
 import contextlib
 import os
@@ -22,7 +20,7 @@ def compile_ahead(device: Device, programs: Iterable[Program]) -> None:
     """Load those that are stored and compile the others, while `programs` makes more. Errors wait for their use."""
     waiting: list[Program] = []  # the longest is taken first, so that all end together
     seen, helpers = set[str](), 0
-    most_helpers = min(len(os.sched_getaffinity(0)) - 1, _MOST_HELPERS) if device.can_use_helpers else 0
+    most_helpers = min((os.process_cpu_count() or 1) - 1, _MOST_HELPERS) if device.can_use_helpers else 0
     with ThreadPoolExecutor(_THREADS) as threads:
         try:
             for program in (each for each in programs if each.text not in seen):

@@ -1,7 +1,5 @@
 """Finding a device, and the kind of an array, among the registered runtimes."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """Compiling and launching on a SYCL queue, through dpctl."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The runtime on dpctl. It imports dpctl when a device is first wanted, and never imports dpnp."""
 
-from __future__ import annotations
-
 import importlib.util
 import sys
 

@@ -1,7 +1,5 @@
 """dpnp arrays, used in place on their own queue. Imported only once a caller has brought one."""
 
-from __future__ import annotations
-
 import functools
 import warnings
 from collections.abc import Hashable

@@ -4,8 +4,6 @@ The loader does not look inside a Python environment, and reads its settings onl
 are first listed. So this runs when the package is imported, and it imports no device library.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import importlib.metadata

@@ -1,7 +1,5 @@
 """A plan compiled for a device, and the scratch memory that it runs in."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Collection, Mapping
 from typing import NamedTuple

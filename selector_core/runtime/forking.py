@@ -1,7 +1,5 @@
 """Refusing work in a forked child, where a driver has lost its threads and may hang."""
 
-from __future__ import annotations
-
 import functools
 import os
 

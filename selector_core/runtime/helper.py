@@ -1,7 +1,5 @@
 """Another process that compiles for a device."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import pickle

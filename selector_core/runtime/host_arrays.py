@@ -1,7 +1,5 @@
 """NumPy arrays and torch tensors, which a CPU device uses where they are."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Hashable
 from typing import Any

@@ -1,7 +1,5 @@
 """The host's memory, by address."""
 
-from __future__ import annotations
-
 import ctypes
 from typing import Any
 

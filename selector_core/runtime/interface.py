@@ -1,7 +1,5 @@
 """What a runtime provides: devices, and the kind of array that lives on them."""
 
-from __future__ import annotations
-
 import copy
 import re
 from abc import ABC, abstractmethod
@@ -24,14 +22,14 @@ if TYPE_CHECKING:
 
 # An object that owns memory, and a position in it in bytes. On a device that shares the host's memory
 # the position is a plain address. A tuple, as several are made on every call.
-Buffer = tuple[Any, int]
+type Buffer = tuple[Any, int]
 # Queues a launch after all that came before, given a call's buffers. It returns an event with a `wait` method, or None
 # if it has ended.
-Start = Callable[[Mapping[str, Buffer]], Any]
+type Start = Callable[[Mapping[str, Buffer]], Any]
 # The buffers that are the same in each call. A call brings the others, by the name given here or else by their own.
-Known = Mapping[str, Buffer | str]
+type Known = Mapping[str, Buffer | str]
 # A compiled program. Binding it to the known buffers is done once, and leaves a call as little as possible to do.
-Launcher = Callable[[Known], Start]
+type Launcher = Callable[[Known], Start]
 
 _MOST_LOG_LINES = 40
 # One misused built-in function brings dozens of these, which would bury the error.

@@ -1,7 +1,5 @@
 """NumPy arrays on a device with memory of its own: copied there, and results copied back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What NVIDIA's GPUs can do beyond what their OpenCL driver offers."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any

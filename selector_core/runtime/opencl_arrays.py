@@ -1,7 +1,5 @@
 """pyopencl arrays, used in place on their own queue. Imported only once a caller has brought one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from typing import Any

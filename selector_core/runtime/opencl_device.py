@@ -1,7 +1,5 @@
 """Compiling and launching on any OpenCL device, through pyopencl."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re

@@ -1,7 +1,5 @@
 """The runtime on pyopencl, for the devices that dpctl cannot reach. It imports pyopencl when one is first wanted."""
 
-from __future__ import annotations
-
 import importlib.util
 import sys
 

@@ -4,8 +4,6 @@ The parameter list and the values come from the same named arguments, so that th
 types cannot disagree: mistakes that a driver would let through silently.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import re

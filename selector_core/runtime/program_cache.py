@@ -4,8 +4,6 @@ Files are written whole and then renamed, so writers need no lock. Whatever is w
 program is just compiled again.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib

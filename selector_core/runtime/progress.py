@@ -1,14 +1,9 @@
 """A progress bar, on a terminal or in a notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def tracked(items: Iterable[T], description: str) -> Iterable[T]:
+def tracked[T](items: Iterable[T], description: str) -> Iterable[T]:
     from rich.console import Console
     from rich.progress import track
 

@@ -4,8 +4,6 @@ This calls C++ functions of libsycl by their mangled names, and dpctl's C interf
 versions that it was tried on. With others, programs are compiled from source in each process.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import functools
@@ -52,7 +50,7 @@ class _Functions:
 def _functions() -> _Functions | None:
     try:
         return _Functions() if sys.platform == "linux" and dpctl.__version__.startswith(_DPCTL_VERSION) else None
-    except (OSError, AttributeError, KeyError, ValueError):
+    except OSError, AttributeError, KeyError, ValueError:
         return None
 
 

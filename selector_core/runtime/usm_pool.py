@@ -1,7 +1,5 @@
 """Reusing the USM blocks of results. A new block faults on every page, which can take as long as the convolution."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import dpctl
@@ -15,7 +13,7 @@ _CLASSES = {
     "host": dpctl.memory.MemoryUSMHost,
 }
 
-Key = tuple[dpctl.SyclQueue, str, int]
+type Key = tuple[dpctl.SyclQueue, str, int]
 
 # By id, oldest first. Leases end in any thread, even inside a garbage collection, so this takes no lock and relies
 # on single dict operations being atomic.

@@ -1,19 +1,16 @@
 """Memory that lasts for one call. All of a thread's calls share one block, which so stays in the cache."""
 
-from __future__ import annotations
-
 import math
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from .interface import Buffer, Device
 
-T = TypeVar("T")
 
 ALIGNMENT = 128  # of blocks and their parts; also the room for the job counter, with which a workspace starts
 LARGEST_SHARED_BYTES = 256 << 20
@@ -28,7 +25,7 @@ class Workspace(threading.local):
         self._nbytes = 0
         self._carvings = weakref.WeakKeyDictionary[object, Any]()
 
-    def carved(self, owner: object, device: Device, nbytes: int, carve: Callable[[Buffer], T]) -> T:
+    def carved[T](self, owner: object, device: Device, nbytes: int, carve: Callable[[Buffer], T]) -> T:
         """What `carve` makes of this thread's block. It is kept until the block moves, and must not hold `owner`."""
         if (carving := self._carvings.get(owner)) is not None:
             return carving

@@ -1,7 +1,5 @@
 """Convolution, its fused batch norm and reorder, registered as any plugin's operations would be."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

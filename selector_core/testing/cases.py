@@ -1,7 +1,5 @@
 """Choosing the cases that cover what a kernel claims."""
 
-from __future__ import annotations
-
 import itertools
 import random
 from collections.abc import Iterator
@@ -70,7 +68,7 @@ class CaseMaker:
         """The case that the draws make, if the kernel accepts it, with the variant that is most `like` one."""
         try:
             params = self._operation.draw(draws)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
         variants = self._variants(params, ranked=False)
         if not variants:

@@ -1,7 +1,5 @@
 """The conformance suite: cases from a kernel's own claims, run in a process that may crash."""
 
-from __future__ import annotations
-
 import faulthandler
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """Data for convolutions: ordinary, and of each kind that fast algorithms get wrong."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

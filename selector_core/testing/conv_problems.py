@@ -1,7 +1,5 @@
 """Drawing convolution problems from a kernel's key."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..activations import Activation

@@ -1,7 +1,5 @@
 """Convolution in NumPy, by its definition, with the bounds of the accuracy contract."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 
@@ -15,7 +13,7 @@ from .operation import Arrays
 NUMPY_MODES = {"zeros": "constant", "replicate": "edge", "circular": "wrap"}
 _FEWEST_FOR_A_NORM = 64  # of fewer outputs, all may be small by chance
 
-Index = tuple[int | slice, ...]
+type Index = tuple[int | slice, ...]
 
 
 def expected_output(params: ConvParams, data: Arrays, is_normal: bool) -> Expected:

@@ -1,17 +1,12 @@
 """The named random choices that make a test problem. Replaying them with simpler values shrinks it."""
 
-from __future__ import annotations
-
 import enum
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from ..key import Feature, ParamsKey
 from ..tensors import DType, Layout, Shape, TensorDesc
-
-T = TypeVar("T")
 
 # Sizes on both sides of the usual vector widths and tiles.
 EDGES = (1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 15, 16, 17, 24, 31, 32, 33, 47, 64, 65, 130)
@@ -31,7 +26,7 @@ class Draws:
         self.key, self._rng, self._edges = key, rng, edges
         self.choices, self.sizes = dict(choices or {}), dict(sizes or {})
 
-    def choice(self, name: str, options: Sequence[T]) -> T:
+    def choice[T](self, name: str, options: Sequence[T]) -> T:
         """One of the options, of which the first should be the simplest."""
         if not options:
             raise ValueError(f"there is no {name} to choose")

@@ -1,7 +1,5 @@
 """What an output may hold under the accuracy contract."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Buffers that show what a kernel does around them."""
 
-from __future__ import annotations
-
 import ctypes
 import mmap
 import os

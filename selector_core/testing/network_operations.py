@@ -1,7 +1,5 @@
 """Problems, data and NumPy references for the operations that surround convolutions."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -153,8 +151,8 @@ class Pool(_WithSpecialValues):
         if params.mode == "max":
             return Expected.exactly(windows(x, -np.inf, -np.inf).max(axes))
         counts = windows(np.ones((1, 1, *params.input.space)), params.counts_padding, 0).sum(axes)
-        counts = counts if params.mode == "average" else 1
-        means, sizes = (windows(values, 0, 0).sum(axes) / counts for values in (x, np.abs(x)))
+        divisor = counts if params.mode == "average" else 1
+        means, sizes = (windows(values, 0, 0).sum(axes) / divisor for values in (x, np.abs(x)))
         return Expected.within(means, _tolerance(params, math.prod(params.size)) * sizes)
 
 

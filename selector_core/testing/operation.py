@@ -1,7 +1,5 @@
 """An operation, as the conformance suite, the tuner and the command line know it."""
 
-from __future__ import annotations
-
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,7 +12,7 @@ from ..tensors import TensorDesc
 from .draws import Draws
 from .expected import Expected
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 class Operation(ABC):

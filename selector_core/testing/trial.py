@@ -1,7 +1,5 @@
 """Running one plan on one set of data, and naming what went wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

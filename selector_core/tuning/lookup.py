@@ -1,7 +1,5 @@
 """Between tuning entries and selection's candidates."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import replace
 

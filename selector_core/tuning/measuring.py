@@ -1,7 +1,5 @@
 """Timing candidates on buffers of their own, after checking their results."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import statistics

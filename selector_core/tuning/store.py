@@ -1,7 +1,5 @@
 """The tuning file: readable JSON with a format version, replaced whole under a lock."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import json
@@ -18,7 +16,7 @@ import platformdirs
 FORMAT = 1
 PATH_VARIABLE = "KERNEL_SELECTOR_TUNING_FILE"
 
-Key = tuple[str, str, str, str]
+type Key = tuple[str, str, str, str]
 
 
 class TuningWarning(UserWarning):

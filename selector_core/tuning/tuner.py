@@ -1,7 +1,5 @@
 """Finding the fastest variant of any kernel for a problem."""
 
-from __future__ import annotations
-
 import itertools
 import numbers
 import statistics

@@ -1,7 +1,5 @@
 """Putting element-wise work into the convolution beside it, or together. A value that is needed elsewhere stays."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from ..commuting import enlarge_last, pool_first

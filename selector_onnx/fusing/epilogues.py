@@ -1,7 +1,5 @@
 """Putting what follows a convolution into its epilogue."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import selector_core as ks

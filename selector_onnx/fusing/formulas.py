@@ -1,7 +1,5 @@
 """Joining the element-wise work that is left into longer formulas."""
 
-from __future__ import annotations
-
 import selector_core as ks
 
 from ..layers import Map, Users, Value, sources

@@ -1,7 +1,5 @@
 """Putting what comes before a convolution into its prologue."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import selector_core as ks

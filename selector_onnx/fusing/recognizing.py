@@ -1,7 +1,5 @@
 """Telling which activation a formula is. Exporters spell each in many ways, so this goes by its values."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

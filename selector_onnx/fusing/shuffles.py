@@ -4,8 +4,6 @@ The depthwise filter can take the channels as they were. A shuffle only interlea
 convolution those become an axis of depth, which its weights span.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

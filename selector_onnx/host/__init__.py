@@ -3,8 +3,6 @@
 Each is a function of the node's inputs and, by name, its attributes. It returns its output, or a tuple of them.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 import operator

@@ -1,7 +1,5 @@
 """Picking and placing elements. A detector has hundreds of these nodes, so even the plain ones are called directly."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

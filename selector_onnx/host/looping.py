@@ -1,7 +1,5 @@
 """Loop. onnx's reference joins its scan outputs along the wrong axis, and never starts without a condition."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

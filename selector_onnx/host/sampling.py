@@ -1,7 +1,5 @@
 """Reading an image between its pixels, at places that come with the data, or for a size that does."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable
@@ -14,7 +12,7 @@ import selector_core as ks
 from ..axes import along
 from ..resizing import resizing
 
-Taps = tuple[np.ndarray, np.ndarray]  # the indices and the weights along one axis
+type Taps = tuple[np.ndarray, np.ndarray]  # the indices and the weights along one axis
 
 _CUBIC_A = -0.75
 _MOST_SAMPLES = 1 << 16  # along a side of a region

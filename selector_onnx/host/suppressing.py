@@ -1,7 +1,5 @@
 """NonMaxSuppression: each box, best first, removes the worse ones that overlap it too much."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -3,8 +3,6 @@
 A lowering takes a Trace, the node's inputs and, by name, its attributes. It returns its outputs, or raises Unsupported.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable, Sequence

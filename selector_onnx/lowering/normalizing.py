@@ -1,7 +1,5 @@
 """Softmax, and normalising by a tensor's own statistics."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

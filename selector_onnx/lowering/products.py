@@ -1,7 +1,5 @@
 """Convolutions and matrix products, of floats and of integers."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Rewriting a convolution with constant weights so that it has less to multiply."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Operators that only move elements. Most need no kernel, as they are views."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

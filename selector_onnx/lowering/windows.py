@@ -1,7 +1,5 @@
 """The attributes that convolution and pooling share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import selector_core as ks
@@ -9,7 +7,7 @@ import selector_core as ks
 from ..layers import Unary, Value
 from ..tracing import Trace
 
-Pads = list[tuple[int, int]]
+type Pads = list[tuple[int, int]]
 
 
 def in_pairs(pads: Sequence[int]) -> Pads:
