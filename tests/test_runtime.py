@@ -7,6 +7,7 @@ import pytest
 
 import selector_core as ks
 from selector_core.runtime import dpctl_device
+from selector_core.runtime.driver import bundled_driver
 
 from .helpers import normal, python
 from .sample_kernels import OneTap
@@ -18,6 +19,12 @@ def test_importing_loads_no_device_library_and_hides_no_driver():
     code = """import selector_core, os, sys
 print({'dpctl', 'dpnp', 'torch'} & {*sys.modules}, 'OCL_ICD_VENDORS' in os.environ)"""
     assert python(code, env=BARE_ENVIRONMENT) == "set() False"
+
+
+def test_importing_opens_the_bundled_loader():
+    """SYCL 2026.3 cannot, and then lists no device."""
+    mapped = python("import selector_core; print(open('/proc/self/maps').read())")
+    assert str(bundled_driver().with_name("libOpenCL.so")) in mapped
 
 
 @pytest.mark.parametrize("imports", ["selector_core, dpnp", "dpnp, selector_core"])

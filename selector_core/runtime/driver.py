@@ -33,11 +33,11 @@ def register_cpu_driver() -> None:
     # A second copy of the driver would show as a second CPU.
     if not any(path.name in _DRIVER_NAMES and path.is_file() for path in [*listed, *_system_drivers()]):
         os.environ[_EXTRA_DRIVERS] = os.pathsep.join(map(str, [*listed, driver]))
-    # Another loader on the library path would win, and some ignore the variable.
-    if any(os.path.exists(folder / _LOADER) for folder in _paths_in("LD_LIBRARY_PATH")):
-        with contextlib.suppress(OSError):
-            for name in (*_LOADER_DEPENDENCIES, _LOADER):
-                ctypes.CDLL(str(driver.with_name(name)))
+    # Another loader on the library path would win, and some ignore the variable. This one, as SYCL 2026.3 opens it,
+    # would not find the libraries beside it.
+    with contextlib.suppress(OSError):
+        for name in (*_LOADER_DEPENDENCIES, _LOADER):
+            ctypes.CDLL(str(driver.with_name(name)))
 
 
 def _paths_in(variable: str) -> list[Path]:
