@@ -19,6 +19,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul},
     **{"And": operator.and_, "Or": operator.or_, "Xor": operator.xor, "Equal": operator.eq},
     **{"Less": operator.lt, "LessOrEqual": operator.le, "Greater": operator.gt, "GreaterOrEqual": operator.ge},
+    "GlobalAveragePool": lambda x: x.mean(tuple(range(2, x.ndim)), keepdims=True),
 }
 FUNCTIONS = _OPERATORS | indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
 # The values of these attributes that the functions take. Any other is left to the reference.

@@ -1,5 +1,6 @@
 """Picking and placing elements. A detector has hundreds of these nodes, so even the plain ones are called directly."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,10 @@ def shape_of(x: np.ndarray, *, start: int = 0, end: int | None = None) -> np.nda
 
 def reshape(x: np.ndarray, shape: np.ndarray, *, allowzero: int = 0) -> np.ndarray:
     return x.reshape([size or (0 if allowzero else x.shape[axis]) for axis, size in enumerate(shape.tolist())])
+
+
+def flatten(x: np.ndarray, *, axis: int = 1) -> np.ndarray:
+    return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
 def unsqueeze(x: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -110,6 +115,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Concat": concat,
     "ConstantOfShape": constant_of_shape,
     "Expand": expand,
+    "Flatten": flatten,
     "Gather": gather,
     "GatherND": gather_nd,
     "NonZero": non_zero,

@@ -30,12 +30,15 @@ def _convolution(
     """`scales` and the result's type are for integers. Floats that stand for integers are replaced by those."""
     given = {name: value for name, value in inputs.items() if value}
     x, w = given["input"], given["weights"]
-    require(3 <= w.ndim <= 5 and x.size and w.size and x.dtype in (FLOATS if scales is None else BYTES))
+    require(3 <= w.ndim <= 5 and w.size and x.dtype in (FLOATS if scales is None else BYTES))
     dtype, axes = dtype or x.dtype, axes or Axes(tuple(range(x.ndim)))
     x_form, w_form = (ks.TensorDesc.dense(ks.DType.U8, shape) for shape in (axes.pick(x.shape, 1), w.shape))
+    require(all(x_form.shape[1:]))
     params = ks.ConvParams.create(x_form, w_form, **geometry)
     if "bias" in given and given["bias"].shape != (params.output.features,):
         raise ValueError(f"the bias has shape {given['bias'].shape}; expected {(params.output.features,)}")
+    if not x.size:  # such as the masks of no detections, which onnx's reference cannot make
+        return Value.of(np.empty(axes.put_back(params.output.shape), dtype))
     fits_int32 = not params.limited_parameters
     require(scales is None or fits_int32)
     if scales is None and trace.fuses and fits_int32 and (integers := _integer_operands(x, w, params)):

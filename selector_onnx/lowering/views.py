@@ -1,7 +1,6 @@
 """Operators that only move elements. Most need no kernel, as they are views."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,7 +27,7 @@ def reshape(trace: Trace, x: Value, shape: Value, *, allowzero: int = 0) -> Valu
 
 
 def flatten(trace: Trace, x: Value, *, axis: int = 1) -> Value:
-    return trace.reshape(x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
+    return trace.reshape(x, indexing.flatten(stand_in(x), axis=axis).shape)
 
 
 def squeeze(trace: Trace, x: Value, axes: Value | None = None) -> Value:

@@ -73,3 +73,20 @@ def test_one_label_is_an_array():
     model = model_of("y = Gather(labels, i)", "(string[2] labels, int64 i) => (string y)")
     y = selector_onnx.load(model).run({"labels": np.array(["cat", "dog"], object), "i": np.array(1)})["y"]
     assert (y.shape, y.item()) == ((), "dog")
+
+
+@pytest.mark.parametrize(
+    ("node", "shape"),
+    [
+        ("ConvTranspose<strides=[2, 2]>(found, w, bias)", (0, 8, 11, 11)),
+        ("Conv(found, w, bias)", (0, 8, 6, 6)),
+        ("GlobalAveragePool(found)", (0, 8, 1, 1)),
+        ("Flatten(found)", (0, 288)),
+        ("MatMul(found, matrix)", (0, 8, 6, 3)),
+    ],
+)
+def test_a_head_on_no_detections(node, shape):
+    body = f"found = Compress<axis=0>(x, kept) t = {node} y = Relu(t)"
+    model = selector_onnx.load(model_of(body, "(float[2,8,6,6] x, bool[2] kept) => (float[] y)", matrix=normal(6, 3)))
+    y = model.run({"x": normal(2, 8, 6, 6), "kept": np.array([False, False])})["y"]
+    assert (y.shape, y.dtype) == (shape, np.float32)
