@@ -76,17 +76,17 @@ def test_one_label_is_an_array():
 
 
 @pytest.mark.parametrize(
-    ("node", "shape"),
+    ("nodes", "shape"),
     [
-        ("ConvTranspose<strides=[2, 2]>(found, w, bias)", (0, 8, 11, 11)),
-        ("Conv(found, w, bias)", (0, 8, 6, 6)),
-        ("GlobalAveragePool(found)", (0, 8, 1, 1)),
-        ("Flatten(found)", (0, 288)),
-        ("MatMul(found, matrix)", (0, 8, 6, 3)),
+        ("t = ConvTranspose<strides=[2, 2]>(found, w, bias)", (0, 8, 11, 11)),
+        ("head = Conv(found, w, bias) t = ConvTranspose(head, w)", (0, 8, 6, 6)),
+        ("t = GlobalAveragePool(found)", (0, 8, 1, 1)),
+        ("t = Flatten(found)", (0, 288)),
+        ("t = MatMul(found, matrix)", (0, 8, 6, 3)),
     ],
 )
-def test_a_head_on_no_detections(node, shape):
-    body = f"found = Compress<axis=0>(x, kept) t = {node} y = Relu(t)"
+def test_a_head_on_no_detections(nodes, shape):
+    body = f"found = Compress<axis=0>(x, kept) {nodes} y = Relu(t)"
     model = selector_onnx.load(model_of(body, "(float[2,8,6,6] x, bool[2] kept) => (float[] y)", matrix=normal(6, 3)))
     y = model.run({"x": normal(2, 8, 6, 6), "kept": np.array([False, False])})["y"]
     assert (y.shape, y.dtype) == (shape, np.float32)
