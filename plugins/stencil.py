@@ -14,6 +14,7 @@ from .support.slide import can_slide, in_place_constants, is_readable_in_place
 
 _LARGEST_STRIDE = 4
 _WIDEST_BOX = 1024
+_LONG_ROW = 256  # from here on, tiles that meet no padding are worth compiling apart
 
 
 class Stencil(ks.Kernel):
@@ -28,6 +29,8 @@ class Stencil(ks.Kernel):
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         height = in_3d(params.output.space)[1]
         tiles = [(1, 8), (1, 2)] if height == 1 else [(4, 2), (7, 1), (3, 3)]
+        if height > 1 and device.vector_registers == 16 and _can_pair_features(params):
+            tiles.append((2, 2))  # as no larger one has room for a second feature
         for (rows, vectors), box_rows in itertools.product(tiles, sorted({min(n, height) for n in (12, 28, 84)})):
             variant = {"tile_rows": rows, "tile_vectors": vectors, "box_rows": box_rows, "in_place": 0}
             if _planes(params, device, variant).patch_length * params.sum_type.size <= LARGEST_SCRATCH_BYTES:
@@ -39,8 +42,7 @@ class Stencil(ks.Kernel):
         planes = _planes(params, device, variant)
         nbytes = planes.patch_length * params.sum_type.size * (not variant["in_place"])
         slowness = 1 + 0.086 * (nbytes > 32 << 10) + (nbytes > device.cache_bytes)
-        sliding, moving = planes.sliding_cycles(), planes.moving_cycles()
-        sliding *= 0.93 if _tile_features(params, device, variant) > 1 else 1
+        sliding, moving = planes.sliding_cycles(_tile_features(params, device, variant)), planes.moving_cycles()
         cycles = (1.08 * sliding + 0.25 * moving if variant["in_place"] else sliding + moving) + 16
         return worker_seconds(device, params, planes.jobs, cycles * slowness)
 
@@ -51,6 +53,7 @@ class Stencil(ks.Kernel):
         if not variant["in_place"]:
             return planes.plan("stencil.cl", constants, {}, {})
         constants["LANE_INDEX"] = "ulong" if params.sum_type is ks.DType.F64 else "uint"
+        constants["HAS_LONG_ROWS"] = params.output.space[-1] >= _LONG_ROW
         zeros = ks.Plan([], tables={"zeros": np.zeros(planes.row_pitch, params.sum_type.numpy)})
         return zeros + planes.plan("stencil.cl", constants, {"zeros": ks.Pointer("zeros", "OPERAND")}, {})
 
@@ -58,7 +61,11 @@ class Stencil(ks.Kernel):
 def _tile_features(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> int:
     """Two share their loads, if their sums take at most half the registers."""
     has_room = 2 * variant["tile_rows"] * variant["tile_vectors"] <= device.vector_registers // 2
-    return 2 if has_room and not (params.group_outputs % 2 or variant["in_place"] or params.is_integer) else 1
+    return 2 if has_room and _can_pair_features(params) and not variant["in_place"] else 1
+
+
+def _can_pair_features(params: ks.ConvParams) -> bool:
+    return params.group_outputs % 2 == 0 and not params.is_integer
 
 
 def _can_read_in_place(params: ks.ConvParams, rows: int) -> bool:

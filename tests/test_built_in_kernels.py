@@ -170,9 +170,10 @@ def test_a_sum_and_its_bias_saturate_together(groups):
     assert y[0, :4, 3, 3].tolist() == [2**31, -(2**31), total, -total]
 
 
+@pytest.mark.parametrize("length", [45, 577])
 @pytest.mark.parametrize("stride", [1, 2])
-def test_a_plane_read_in_place_takes_nothing_from_the_next_row(stride):
-    x, w = normal(2, 3, 30, 45), normal(3, 1, 3, 3)
+def test_a_plane_read_in_place_takes_nothing_from_the_next_row(stride, length):
+    x, w = normal(2, 3, 30, length), normal(3, 1, 3, 3)
     x[:, :, 7, 0] = x[:, :, 20, -1] = np.nan
     layer = ks.Conv(w, groups=3, padding=1, stride=stride, kernel="stencil")
     assert layer.explain(x).winner.variant["in_place"]

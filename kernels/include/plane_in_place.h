@@ -25,11 +25,20 @@ INLINE void find_rows(const Args* args, global operand* patch, Axes corner, int 
         rows->starts[i] = row_start(args, first, length, (global pixel*)(patch + i * ROW_PITCH));
 }
 
-INLINE voperand load_line(const Args* args, const TileRows* rows, int row, long line, long output_x) {
+INLINE voperand load_line(const Args* args, const TileRows* rows, int row, long line, long output_x,
+                          const bool is_inner) {
     const long x = output_x * STRIDE_X + line * args->dilation.x;
     global const pixel* from = rows->starts[row] + x;
     const voperand pixels =
         STRIDE_X == 1 ? LOAD_PIXEL(from) : EVERY_OTHER(LOAD_PIXEL(from), LOAD_PIXEL(from + WIDTH - 1));
+    if (is_inner) return pixels;
     const VECTOR(LANE_INDEX) places = LANE_NUMBERS(LANE_INDEX) * STRIDE_X + (LANE_INDEX)(rows->first_x + x);
     return where(places < (LANE_INDEX)args->input.size.x, pixels, (voperand)0);
+}
+
+// Whether the tile at `x` meets no padding along its rows. Without AVX-512, dropping pixels takes as long as the sums.
+INLINE bool is_inner_tile(const Args* args, const TileRows* rows, long x) {
+    const long first = rows->first_x + x * STRIDE_X;
+    const long last = first + (TILE_PIXELS - 1) * STRIDE_X + (LINE_COUNT - 1) * args->dilation.x;
+    return HAS_LONG_ROWS && first >= 0 && last < args->input.size.x;
 }

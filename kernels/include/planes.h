@@ -81,11 +81,22 @@ INLINE void find_rows(const Args* args, global operand* patch, Axes corner, int 
     *rows = patch + y * SLIDE_STRIDE * ROW_PITCH;
 }
 
+INLINE bool is_inner_tile(const Args* args, const TileRows* rows, long x) { return true; }
+
 // What a line of the filter meets in one of the tile's rows, for a vector of outputs.
-INLINE voperand load_line(const Args* args, const TileRows* rows, int row, long line, long output_x) {
+INLINE voperand load_line(const Args* args, const TileRows* rows, int row, long line, long output_x,
+                          const bool is_inner) {
     return LOAD(*rows + output_x + args->line_offsets[line] + row * ROW_PITCH);
 }
 #endif
+
+INLINE void add_lines(const Args* args, const TileRows* rows, long feature, long x, const bool is_inner, Sums* sums) {
+#define SLIDE_INPUT(position, v) load_line(args, rows, position, i, x + (v) * WIDTH, is_inner)
+    UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++) UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
+        global const operand* weights = args->lines + ((feature + f) * LINE_COUNT + i) * SLIDE_TAPS;
+        SLIDE(sums[f])
+    }
+}
 
 // PLANE_FEATURES features of a box, which share what they load.
 NO_INLINE void convolve_plane(const Args* given, global operand* patch, Axes corner, int rows, int pixels) {
@@ -98,11 +109,8 @@ NO_INLINE void convolve_plane(const Args* given, global operand* patch, Axes cor
         find_rows(args, patch, corner, y, pixels, &tile_rows);
         FOR_EACH_TILE(x, TILE_PIXELS, pixels) {
             Sums sums[PLANE_FEATURES] = {{{0}}};
-#define SLIDE_INPUT(position, v) load_line(args, &tile_rows, position, i, (long)x + (v) * WIDTH)
-            UNROLL_LINES for (long i = 0; i < LINE_COUNT; i++) UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
-                global const operand* weights = args->lines + ((corner.f + f) * LINE_COUNT + i) * SLIDE_TAPS;
-                SLIDE(sums[f])
-            }
+            if (is_inner_tile(args, &tile_rows, x)) add_lines(args, &tile_rows, corner.f, x, true, sums);
+            else add_lines(args, &tile_rows, corner.f, x, false, sums);
             UNROLL for (int f = 0; f < PLANE_FEATURES; f++) {
                 const Axes first = {corner.b, corner.f + f, corner.z, corner.y + y, corner.x + x};
                 write_tile(args, terms[f], sums[f], first, rows - y, pixels - x);

@@ -51,11 +51,13 @@ class Planes:
         scattering = math.prod(self._box) * params.group_outputs * self._apart_cycles(params.output) / 2
         return self.count * self._staged_rows * stride_x * line_cycles + scattering
 
-    def sliding_cycles(self) -> float:
+    def sliding_cycles(self, features: int) -> float:
+        """So many features share what a tile loads."""
         params, (rows, vectors) = self._params, self._tile
         _, height, length = in_3d(params.output.space)
         lines = params.group_inputs * params.taps // self._sliding_taps
-        of_tile = 0.89 * lines * slide_cycles(params, rows, vectors, self._sliding_taps, in_3d(params.stride)[1]) + 2.9
+        of_line = slide_cycles(params, rows, vectors, self._sliding_taps, in_3d(params.stride)[1], features)
+        of_tile = 0.89 * lines * of_line / features + 2.9
         is_whole = length >= vectors * self.width and height >= rows
         of_tile += rows * vectors * (1.8 + (3 + 4 * (vectors > 1)) * params.is_integer + (0 if is_whole else 9.5))
         tiles = ks.ceil_div(min(self._box[0], height), rows) * ks.ceil_div(self._box[1], vectors * self.width)

@@ -59,10 +59,10 @@ def lines_table(offsets: Sequence[int] | np.ndarray) -> ks.Plan:
     return ks.Plan([], tables={"line_offsets": np.array(offsets, np.int32)})
 
 
-def slide_cycles(params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int) -> float:
+def slide_cycles(params: ks.ConvParams, outputs: int, vectors: int, taps: int, stride: int, features: int = 1) -> float:
     """For one line of the filter: the multiply-adds, the loads or the latency of a sum, whichever is slowest."""
-    loads = min((outputs - 1) * stride + taps, outputs * taps) * vectors + taps
-    multiplying = outputs * vectors * taps / (2 if operand_type(params).is_float else 1)
+    loads = min((outputs - 1) * stride + taps, outputs * taps) * vectors + features * taps
+    multiplying = features * outputs * vectors * taps / (2 if operand_type(params).is_float else 1)
     return max(multiplying, loads * 0.75, 4 * taps) + 1
 
 
