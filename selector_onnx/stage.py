@@ -126,10 +126,7 @@ class Stage:
         known: Mapping[str, Any] = self.constants
         if node.op in _OF_SHAPES:
             known = {node.inputs[0]: stand_in(self._value(node.inputs[0]))}
-        elif not (all(name in known for name in node.reads) and node.is_deterministic):
-            return False
-        # These are left to their lowerings: integer kernels want the first, and onnx's reference fails on the second.
-        if node.op == "DequantizeLinear" or (node.op == "ConvTranspose" and not known[node.inputs[0]].size):
+        elif node.op == "DequantizeLinear" or not (all(name in known for name in node.reads) and node.is_deterministic):
             return False
         self.constants.update({name: frozen(value) for name, value in node.evaluate(known).items()})
         return True

@@ -12,7 +12,7 @@ from typing import Any
 import onnx
 from onnx.reference.op_run import OpRun
 
-from . import indexing, sampling, suppressing
+from . import indexing, sampling, suppressing, upsampling
 from .looping import Loop
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
@@ -21,7 +21,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Less": operator.lt, "LessOrEqual": operator.le, "Greater": operator.gt, "GreaterOrEqual": operator.ge},
     "GlobalAveragePool": lambda x: x.mean(tuple(range(2, x.ndim)), keepdims=True),
 }
-FUNCTIONS = _OPERATORS | indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS
+FUNCTIONS = _OPERATORS | indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS | upsampling.FUNCTIONS
 # The values of these attributes that the functions take. Any other is left to the reference.
 _TAKEN_VALUES: dict[str, list[Any]] = {
     "reduction": ["none", *indexing.REDUCTIONS],

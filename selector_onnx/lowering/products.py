@@ -11,12 +11,14 @@ import selector_core as ks
 
 from ..axes import Axes
 from ..layers import Convolution, MatMul, Value, is_pointwise
+from ..padding import transposed_padding, window_padding
 from ..tracing import BYTES, FLOATS, Trace, Unsupported, number, require
 from .arithmetic import combine, total
+from .borders import pad_before
 from .sparing import separate_parts, without_idle_taps
-from .windows import halves, in_pairs, pad_before, window_padding
 
 _INT32 = np.dtype(np.int32)
+_TRANSPOSED_PADDING = "pads", "auto_pad", "output_padding", "output_shape"
 
 
 def _convolution(
@@ -30,15 +32,12 @@ def _convolution(
     """`scales` and the result's type are for integers. Floats that stand for integers are replaced by those."""
     given = {name: value for name, value in inputs.items() if value}
     x, w = given["input"], given["weights"]
-    require(3 <= w.ndim <= 5 and w.size and x.dtype in (FLOATS if scales is None else BYTES))
+    require(3 <= w.ndim <= 5 and x.size and w.size and x.dtype in (FLOATS if scales is None else BYTES))
     dtype, axes = dtype or x.dtype, axes or Axes(tuple(range(x.ndim)))
     x_form, w_form = (ks.TensorDesc.dense(ks.DType.U8, shape) for shape in (axes.pick(x.shape, 1), w.shape))
-    require(all(x_form.shape[1:]))
     params = ks.ConvParams.create(x_form, w_form, **geometry)
     if "bias" in given and given["bias"].shape != (params.output.features,):
         raise ValueError(f"the bias has shape {given['bias'].shape}; expected {(params.output.features,)}")
-    if not x.size:  # such as the masks of no detections, which onnx's reference cannot make
-        return Value.of(np.empty(axes.put_back(params.output.shape), dtype))
     fits_int32 = not params.limited_parameters
     require(scales is None or fits_int32)
     if scales is None and trace.fuses and fits_int32 and (integers := _integer_operands(x, w, params)):
@@ -79,7 +78,7 @@ def _geometry(
 ) -> dict[str, Any]:
     require(not unknown)
     strides, dilations = (each or [1] * (w.ndim - 2) for each in (strides, dilations))
-    padding = window_padding(x, w.shape[2:], strides, dilations, pads, auto_pad)
+    padding = window_padding(x.shape[2:], w.shape[2:], strides, dilations, pads, auto_pad)
     return {"groups": group, "stride": strides, "dilation": dilations, "padding": padding}
 
 
@@ -99,25 +98,11 @@ def conv(trace: Trace, x: Value, w: Value, bias: Value | None = None, **attribut
     return _convolution(trace, {"input": x, "weights": w, "bias": bias}, geometry)
 
 
-def conv_transpose(
-    trace: Trace,
-    x: Value,
-    w: Value,
-    bias: Value | None = None,
-    *,
-    pads: Sequence[int] = (),
-    auto_pad: str = "NOTSET",
-    output_padding: Sequence[int] = (),
-    output_shape: Sequence[int] = (),
-    **attributes: Any,
-) -> Value:
+def conv_transpose(trace: Trace, x: Value, w: Value, bias: Value | None = None, **attributes: Any) -> Value:
+    of_padding = {name: attributes.pop(name) for name in _TRANSPOSED_PADDING if name in attributes}
     geometry = _geometry(x, w, **attributes)
-    stride, dilation, space = (np.array(each) for each in (geometry["stride"], geometry["dilation"], x.shape[2:]))
-    extra, padding = np.array(output_padding or [0] * len(space)), np.array(in_pairs(pads) or geometry["padding"])
-    if output_shape or auto_pad.startswith("SAME"):
-        whole = stride * (space - 1) + extra + dilation * (np.array(w.shape[2:]) - 1) + 1
-        totals = whole - (output_shape[-len(space) :] if output_shape else space * stride)
-        padding, extra = np.array(halves(np.maximum(totals, 0), auto_pad)), extra - np.minimum(totals, 0)
+    stride, dilation = geometry["stride"], geometry["dilation"]
+    padding, extra = transposed_padding(x.shape[2:], w.shape[2:], stride, dilation, **of_padding)
     require(np.all(extra < np.maximum(stride, dilation)) and padding.min() >= 0)
     geometry |= {"padding": padding.tolist(), "output_padding": extra.tolist(), "transposed": True}
     return _convolution(trace, {"input": x, "weights": w, "bias": bias}, geometry)

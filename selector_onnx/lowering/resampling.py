@@ -10,10 +10,11 @@ import selector_core as ks
 
 from ..axes import Axes, from_front
 from ..layers import Value
+from ..padding import in_pairs, window_padding
 from ..resizing import resizing
 from ..tracing import Trace, require
+from .borders import pad_before
 from .views import concat, sliced
-from .windows import in_pairs, pad_before, window_padding
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
@@ -38,7 +39,7 @@ def pool(
 ) -> Value:
     ones = [1] * len(kernel_shape)
     strides, dilations = strides or ones, dilations or ones
-    padding = window_padding(x, kernel_shape, strides, dilations, pads, auto_pad)
+    padding = window_padding(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     if mode == "average" and not (ceil_mode or np.any(padding)) and (found := pad_before(trace, x)):
         source, pad = found
         if pad.mode == "zeros" and np.all(np.max(pad.padding, axis=1) < kernel_shape):

@@ -90,3 +90,17 @@ def test_a_head_on_no_detections(nodes, shape):
     model = selector_onnx.load(model_of(body, "(float[2,8,6,6] x, bool[2] kept) => (float[] y)", matrix=normal(6, 3)))
     y = model.run({"x": normal(2, 8, 6, 6), "kept": np.array([False, False])})["y"]
     assert (y.shape, y.dtype) == (shape, np.float32)
+
+
+@pytest.mark.parametrize("batch", [0, 2])
+@pytest.mark.parametrize(
+    "attributes",
+    ["group=2, strides=[2, 3], pads=[1, 0, 2, 1], output_padding=[1, 2]", 'dilations=[2, 1], auto_pad="SAME_LOWER"'],
+)
+def test_a_transposed_convolution_in_a_branch_is_the_kernels(attributes, batch):
+    node, constants = f"ConvTranspose<{attributes}>(x, w)", {"w": normal(8, 3, 3, 2), "flag": np.array(True)}
+    branch = f"() => (float[] t) {{ t = {node} }}"
+    model = model_of(f"y = If(flag) <then_branch = a {branch}, else_branch = b {branch}>", **constants)
+    x = normal(2, 8, 5, 6)
+    expected = selector_onnx.load(model_of(f"y = {node}", **constants)).run({"x": x})["y"][:batch]
+    np.testing.assert_allclose(selector_onnx.load(model).run({"x": x[:batch]})["y"], expected, atol=1e-5, strict=True)
