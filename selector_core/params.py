@@ -180,6 +180,11 @@ def check_output(output: TensorDesc, shape: Shape) -> None:
         raise ValueError(f"out has strides {output.pitches}, so its elements overlap; expected distinct ones")
 
 
+def check_output_type(output: TensorDesc, out_dtype: DType | None) -> None:
+    if out_dtype not in (None, output.dtype):
+        raise TypeError(f"out has type {output.dtype.numpy}; expected the out_dtype, {out_dtype}")
+
+
 def check_rank(shape: Shape, argument: str = "x") -> None:
     if not 3 <= len(shape) <= 5:
         raise ValueError(f"{argument} has shape {shape}; expected [batch, channels] and 1 to 3 more axes")

@@ -161,3 +161,11 @@ def test_softmax_counts_more_equal_maxima_than_float32_can():
     count = 2**24 + 2**20
     y = ks.softmax(np.zeros((1, count, 4), np.float16), axis=1, log=True)
     assert np.all(y[0, 0] == np.float16(-np.log(count)))
+
+
+def test_an_out_of_another_type_than_out_dtype_is_refused():
+    x = np.ones((1, 2, 3), np.float32)
+    with pytest.raises(TypeError, match="out has type float32; expected the out_dtype"):
+        ks.elementwise("a", x, out=x.copy(), out_dtype=np.float16)
+    with pytest.raises(TypeError, match="out has type float32; expected the out_dtype"):
+        ks.reorder(x, out=ks.reorder(x, "byxf"), out_dtype=np.float16)

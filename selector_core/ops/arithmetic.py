@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..params import check_output_type
 from ..problems.elementwise import ConcatParams, ElementwiseParams, widest_float
 from ..problems.formula import INPUT_NAMES, Formula
 from ..problems.matmul import MatMulParams
@@ -35,8 +36,8 @@ def elementwise(formula: str, *arrays: Any, out_dtype: Any = None, **options: Un
     widest = widest_float(map(DType.of, types))
     number_type = np.float64 if widest is DType.F64 else np.float32
     operands = [np.asarray(each, number_type) if type(each) in (int, float) else each for each in arrays]
-    dtype = DType.of(out_dtype, "out_dtype") if out_dtype is not None else widest
-    return call(_Elementwise(parsed, dtype), dict(zip(INPUT_NAMES, operands, strict=False)), options)
+    dtype = None if out_dtype is None else DType.of(out_dtype, "out_dtype")
+    return call(_Elementwise(parsed, widest, dtype), dict(zip(INPUT_NAMES, operands, strict=False)), options)
 
 
 def quantize(
@@ -85,7 +86,9 @@ def _rescale(formula: str, x: Any, scale: Any, zero_point: Any, axis: int, dtype
         return values.reshape(-1, *[1] * (len(shape) - 1 - index))
 
     operands = x, along_axis(scales, "scale"), along_axis(points, "zero_point")
-    return elementwise(formula.format(*"abc"), *operands, out_dtype=dtype, **options)
+    return elementwise(
+        formula.format(*"abc"), *operands, out_dtype=dtype if options.get("out") is None else None, **options
+    )
 
 
 def _last_axes(form: Form, rank: int) -> Arrangement:
@@ -115,12 +118,16 @@ def _shapes(forms: Mapping[str, Form]) -> list[Shape]:
 @dataclass(frozen=True)
 class _Elementwise:
     formula: Formula
-    dtype: DType
+    widest: DType
+    out_dtype: DType | None
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[ElementwiseParams, dict[str, Form]]:
         rank = max(map(len, _shapes(forms)))
         operands = _operands(forms, max(rank, 1))
-        output, results = _output(forms, ElementwiseParams.usual_output(operands).packed(self.dtype), rank)
+        output, results = _output(
+            forms, ElementwiseParams.usual_output(operands).packed(self.out_dtype or self.widest), rank
+        )
+        check_output_type(output, self.out_dtype)
         return ElementwiseParams(operands, output, self.formula), results
 
 

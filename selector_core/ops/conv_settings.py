@@ -7,6 +7,7 @@ from typing import Any
 from ..activations import Activation
 from ..convolution import OPERAND_TYPES, ConvParams
 from ..epilogue import Epilogue, Quantized
+from ..params import check_output_type
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .quantization import Outline
@@ -80,8 +81,7 @@ class ConvSettings:
         shape = bare.output.shape
         if "output" in forms:
             output = axes.describe_like(forms["output"], "out", shape)
-            if self.out_dtype not in (None, output.dtype):
-                raise TypeError(f"out has type {output.dtype.numpy}; expected the out_dtype, {self.out_dtype}")
+            check_output_type(output, self.out_dtype)
             if self.out_layout and not self.out_layout.is_axis_order and output.layout is not self.out_layout:
                 raise ValueError(f"out has layout {output.layout}; expected a Tensor in {self.out_layout}")
             return output, {}

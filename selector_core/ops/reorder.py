@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..params import ReorderParams, check_rank
+from ..params import ReorderParams, check_output_type, check_rank
 from ..selection import Options
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
@@ -48,6 +48,8 @@ class _ReorderSettings:
         check_rank(shape)
         x = Arrangement.of(self.layout, len(shape)).describe(forms["input"], "x")
         if "output" in forms:
-            return ReorderParams(x, Arrangement.plain(x.rank).describe(forms["output"], "out")), {}
+            output = Arrangement.plain(x.rank).describe(forms["output"], "out")
+            check_output_type(output, self.out_dtype)
+            return ReorderParams(x, output), {}
         output = TensorDesc.dense(self.out_dtype or x.dtype, x.shape, self.out_layout)
         return ReorderParams(x, output), {"output": tensor_form(output)}
