@@ -14,8 +14,8 @@
 #define LINE_CHANNELS (IN_PLACE ? GROUP_INPUTS : 1)
 #define LINES (LINE_COUNT / LINE_CHANNELS)
 
-#define SLIDE_INPUT(position, v) \
-    spread_over_groups(LOAD_PIXEL(pixel_at(line, columns, position, (global const pixel*)args->zeros)), channel)
+#define PIXEL_AT(position) (sources ? sources[i * SLIDE_SPAN + position] + skipped : line + position * PIXEL_PITCH)
+#define SLIDE_INPUT(position, v) spread_over_groups(LOAD_PIXEL(PIXEL_AT(position)), channel)
 #define SLIDE_WEIGHT(tap) LOAD(weights + (channel * LINES * SLIDE_TAPS + (tap)) * WIDTH)
 #define IS_PADDING LONG_MIN
 
@@ -25,22 +25,16 @@ INLINE voperand spread_over_groups(voperand channels, const int channel) {
     return GROUP_OUTPUTS > 1 ? (voperand)(EACH_LANE(GROUP_LANE)) : channels;
 }
 
-// `columns`, if given, has each pixel's offset in a line.
-INLINE global const pixel* pixel_at(global const pixel* line, const long* columns, int position,
-                                    global const pixel* zeros) {
-    if (!columns) return line + position * PIXEL_PITCH;
-    return columns[position] == IS_PADDING ? zeros : line + columns[position];
-}
-
-// `lines` has each line's offset from `window`.
-INLINE void convolve_pixels(const Args* args, global const pixel* window, const long* lines, const long* columns,
-                            Axes first, int count) {
+// `lines` has each line's offset from `window`. Where those meet padding, `sources` has each of their pixels instead.
+// Both are for an earlier feature, by `skipped` channels.
+INLINE void convolve_pixels(const Args* args, global const pixel* window, const long* lines,
+                            global const pixel* const* sources, long skipped, Axes first, int count) {
     const long features = args->output.size.f - first.f;
     global const operand* weights = args->lines + divide_up(first.f, WIDTH) * WIDTH * LINE_COUNT * SLIDE_TAPS;
     voperand sums[SLIDE_OUTPUTS][1] = {{0}};
     UNROLL_LINES for (long i = 0; i < LINES; i++, weights += SLIDE_TAPS * WIDTH) {
         if (IN_PLACE && lines[i] == IS_PADDING) continue;
-        global const pixel* line = window + (IN_PLACE ? lines[i] : args->line_offsets[i]);
+        global const pixel* line = window + skipped + (IN_PLACE ? lines[i] : args->line_offsets[i]);
         UNROLL for (int channel = 0; channel < LINE_CHANNELS; channel++) SLIDE(sums)
     }
     if (count >= SLIDE_OUTPUTS && features >= WIDTH) {
@@ -57,11 +51,11 @@ INLINE void convolve_pixels(const Args* args, global const pixel* window, const 
         write_output(args, features_from(first, features), CONVERT(SUM, spilled[i]));
 }
 
-INLINE void convolve_features(const Args* args, global const pixel* window, const long* lines, const long* columns,
-                              Axes first, int count, long features) {
+INLINE void convolve_features(const Args* args, global const pixel* window, const long* lines,
+                              global const pixel* const* sources, Axes first, int count, long features) {
     for (long next = 0; next < features; next += WIDTH) {
         const long f = vector_start(next, features);
-        convolve_pixels(args, window + CHANNELS(f), lines, columns,
+        convolve_pixels(args, window, lines, sources, CHANNELS(f),
                         (Axes){first.b, first.f + f, first.z, first.y, first.x}, count);
     }
 }
@@ -71,7 +65,8 @@ NO_INLINE void convolve_row(const Args* given, global const pixel* window, Axes 
     RECEIVE_ARGS(given);
 #if IN_PLACE
     const Tensor input = args->input;
-    long lines[LINES], columns[SLIDE_SPAN];
+    long lines[LINES];
+    global const pixel* sources[LINES * SLIDE_SPAN];
     for (int i = 0; i < LINES; i++) {
 #define SOURCE_OF(axis, tap) source_index(WINDOW_INDEX(axis, first.axis, tap), input.size.axis)
         const long z = SOURCE_OF(z, i / args->weights.size.y), y = SOURCE_OF(y, i % args->weights.size.y);
@@ -88,10 +83,13 @@ NO_INLINE void convolve_row(const Args* given, global const pixel* window, Axes 
             continue;
         }
         NO_UNROLL for (int i = 0; i < SLIDE_SPAN; i++) {
-            const long source = source_index(start + i, input.size.x);
-            columns[i] = source < 0 ? IS_PADDING : source * PIXEL_PITCH;
+            const long column = source_index(start + i, input.size.x);
+            NO_UNROLL for (int line = 0; line < LINES; line++)
+                sources[line * SLIDE_SPAN + i] = column < 0 || lines[line] == IS_PADDING
+                                                     ? (global const pixel*)args->zeros
+                                                     : window + lines[line] + column * PIXEL_PITCH;
         }
-        convolve_features(args, window, lines, columns, at, count - x, features);
+        convolve_features(args, window, lines, sources, at, count - x, features);
 #else
         convolve_features(args, window + x * SLIDE_STRIDE * PIXEL_PITCH, 0, 0, at, count - x, features);
 #endif

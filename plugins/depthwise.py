@@ -79,7 +79,7 @@ class Depthwise(ks.Kernel):
         launch = worker_plan(
             built_in_source("depthwise.cl"), device, params, blocking.jobs, constants, arguments, scratch
         )
-        zeros = ks.Plan([], tables={"zeros": np.zeros(width, operand_type(params).numpy)})
+        zeros = ks.Plan([], tables={"zeros": np.zeros(variant["block_features"], operand_type(params).numpy)})
         return lines_packing(params, device, width, along_y=False) + lines_table(offsets) + zeros + launch
 
 
