@@ -3,7 +3,7 @@
 // A job is a box of output pixels and BLOCK_FEATURES features. Each line of the filter slides along x over
 // SLIDE_OUTPUTS pixels at a time. A vector holds whole groups, and the last overlaps the one before. The box's input
 // is staged as a patch; or it is read IN_PLACE, which is faster for small filters, and then the padding is dealt
-// with here.
+// with here. With PAIRS_LINES, integers are multiplied as shorts, and a step takes a line from each half of the filter.
 #include "jobs.h"
 #include "patch.h"
 #include "slide.h"
@@ -15,7 +15,16 @@
 #define LINES (LINE_COUNT / LINE_CHANNELS)
 
 #define PIXEL_AT(position) (sources ? sources[i * SLIDE_SPAN + position] + skipped : line + position * PIXEL_PITCH)
-#define SLIDE_INPUT(position, v) spread_over_groups(LOAD_PIXEL(PIXEL_AT(position)), channel)
+#if PAIRS_LINES
+#define STEPS ((LINES + 1) / 2)
+// An odd line out is paired with weights of zero.
+#define PARTNER (window + skipped + args->line_offsets[min(i + STEPS, LINES - 1L)])
+#define PIXELS(position) pair_shorts(LOAD(PIXEL_AT(position)), LOAD(PARTNER + position * PIXEL_PITCH))
+#else
+#define STEPS LINES
+#define PIXELS(position) LOAD_PIXEL(PIXEL_AT(position))
+#endif
+#define SLIDE_INPUT(position, v) spread_over_groups(PIXELS(position), channel)
 #define SLIDE_WEIGHT(tap) LOAD(weights + (channel * LINES * SLIDE_TAPS + (tap)) * WIDTH)
 #define IS_PADDING LONG_MIN
 
@@ -32,14 +41,17 @@ INLINE void convolve_pixels(const Args* args, global const pixel* window, const 
     const long features = args->output.size.f - first.f;
     global const operand* weights = args->lines + divide_up(first.f, WIDTH) * WIDTH * LINE_COUNT * SLIDE_TAPS;
     voperand sums[SLIDE_OUTPUTS][1] = {{0}};
-    UNROLL_LINES for (long i = 0; i < LINES; i++, weights += SLIDE_TAPS * WIDTH) {
+    UNROLL_LINES for (long i = 0; i < STEPS; i++, weights += SLIDE_TAPS * WIDTH) {
         if (IN_PLACE && lines[i] == IS_PADDING) continue;
         global const pixel* line = window + skipped + (IN_PLACE ? lines[i] : args->line_offsets[i]);
         UNROLL for (int channel = 0; channel < LINE_CHANNELS; channel++) SLIDE(sums)
     }
     if (count >= SLIDE_OUTPUTS && features >= WIDTH) {
-        const Terms terms = load_terms(args, features_from(first, WIDTH));
+        Terms terms = load_terms(args, features_from(first, WIDTH));
         if (can_finish_operands(terms)) {
+#if OPERAND_IS_INT
+            add_bias_ahead(args, &terms, sums[0], SLIDE_OUTPUTS, 1);
+#endif
             UNROLL for (int i = 0; i < SLIDE_OUTPUTS; i++, first.x++)
                 finish_operands(args, terms, features_from(first, WIDTH), sums[i][0]);
             return;

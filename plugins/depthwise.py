@@ -13,17 +13,19 @@ from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, wor
 from .support.patch import Patch, can_be_patch, staging_constants
 from .support.slide import (
     LINE_ARGUMENTS,
+    PAIRING,
     can_slide,
     in_place_constants,
     is_readable_in_place,
     lines_packing,
     lines_table,
     operand_type,
+    paired_slide_cycles,
     slide_constants,
     slide_cycles,
 )
 
-_MOST_TAPS_IN_PLACE = 49
+_MOST_TAPS_IN_PLACE, _FEWEST_PAIRED_LINES = 49, 4
 _FEATURES_INNERMOST = [
     ks.Layout.BYXF,
     ks.Layout.BZYXF,
@@ -48,9 +50,12 @@ class Depthwise(ks.Kernel):
         blocks = sorted({even_part(features, most, width) for most in (2 * width, 64, 256)})
         sizes = sorted({min(size, params.output.size // features) for size in (56, 224, 896)})
         for outputs, block, box_pixels in itertools.product((7, 8), blocks, sizes):
-            variant = {"outputs": outputs, "block_features": block, "box_pixels": box_pixels, "in_place": 0}
-            if _Blocking(params, device, variant).patch_bytes <= LARGEST_SCRATCH_BYTES:
+            variant = {"outputs": outputs, "block_features": block, "box_pixels": box_pixels}
+            variant |= {"in_place": 0, "pairs_lines": 0}
+            if (blocking := _Blocking(params, device, variant)).patch_bytes <= LARGEST_SCRATCH_BYTES:
                 yield variant
+                if params.is_integer and blocking.lines >= _FEWEST_PAIRED_LINES:
+                    yield variant | {"pairs_lines": 1}
             if block == blocks[-1] and _can_read_in_place(params, width, outputs):
                 yield variant | {"in_place": 1}
 
@@ -72,15 +77,17 @@ class Depthwise(ks.Kernel):
             "BLOCK_FEATURES": variant["block_features"],
             "PIXEL_PITCH": patch.pitches[-1],
             **in_place_constants(params, blocking.is_in_place),
+            **(PAIRING if blocking.line_pairs else {}),
         }
         arguments = params.arguments() | patch.arguments(blocking.feature_jobs) | LINE_ARGUMENTS
         arguments["zeros"] = ks.Pointer("zeros", "OPERAND")
-        scratch = {"patch": (operand_type(params).c_name, 0 if blocking.is_in_place else patch.length + 2 * width)}
+        scratch = {"patch": (str(constants["OPERAND"]), 0 if blocking.is_in_place else patch.length + 2 * width)}
         launch = worker_plan(
             built_in_source("depthwise.cl"), device, params, blocking.jobs, constants, arguments, scratch
         )
         zeros = ks.Plan([], tables={"zeros": np.zeros(variant["block_features"], operand_type(params).numpy)})
-        return lines_packing(params, device, width, along_y=False) + lines_table(offsets) + zeros + launch
+        packing = lines_packing(params, device, width, along_y=False, paired_terms=blocking.line_pairs * taps)
+        return packing + lines_table(offsets) + zeros + launch
 
 
 class _Blocking:
@@ -102,13 +109,17 @@ class _Blocking:
         self.sliding_taps = (
             taps if x.copies == 1 and can_slide(self.outputs, taps, x.pixel_step, params.dilation[-1]) else 1
         )
+        self.lines = params.group_inputs * params.taps // self.sliding_taps
+        self.line_pairs = variant["pairs_lines"] * ks.ceil_div(self.lines, 2)
 
     def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
-        patch, outputs, x = self.patch, self.outputs, self.patch.axes[2]
-        lines = params.group_inputs * params.taps // self.sliding_taps
-        sliding = (
-            lines * slide_cycles(params, outputs, 1, self.sliding_taps, x.pixel_step) * (1 + 0.15 * self.is_in_place)
-        )
+        patch, outputs, lines, x = self.patch, self.outputs, self.lines, self.patch.axes[2]
+        if self.line_pairs:  # whose sums are converted to float afterwards
+            sliding = self.line_pairs * paired_slide_cycles(self.width, outputs, self.sliding_taps, x.pixel_step)
+            sliding += 1.3 * outputs
+        else:
+            sliding = lines * slide_cycles(params, outputs, 1, self.sliding_taps, x.pixel_step)
+            sliding *= 1 + 0.15 * self.is_in_place
         finishing = outputs * (0.3 + 3 * params.is_integer) + 1
         features = params.output.features / self.feature_jobs
         rows = math.prod(patch.space[:3]) / math.prod(patch.boxes[:3])

@@ -161,6 +161,18 @@ def test_depthwise_bytes_is_exact_for_any_zero_points(taps, stride, dilation, x_
     np.testing.assert_array_equal(ours, reference)
 
 
+@pytest.mark.parametrize(("taps", "channels"), [((5, 5), 1), ((2, 2, 6), 1), ((3, 5), 2)])
+def test_depthwise_is_exact_with_its_lines_paired(taps, channels):
+    device = DpctlDevice(dpctl.SyclQueue("opencl:cpu"))
+    device.info = replace(device.info, vector_bytes=32)
+    x = channels_last(integers(2, 19 * channels, *(n + 14 for n in taps), dtype="u1"))
+    w = integers(19 * channels, channels, *taps, dtype="i1")
+    points = ks.Quantization(input_zero_point=255, weight_zero_point=-128)
+    layer = ks.Conv(w, groups=19, padding=2, quantization=points, out_dtype="i4", kernel="depthwise", device=device)
+    assert layer.explain(x).winner.variant["pairs_lines"]
+    np.testing.assert_array_equal(layer(x), correlate(x - 255.0, w + 128.0, 19, padding=[(2, 2)] * len(taps)))
+
+
 @pytest.mark.parametrize("groups", [1, 32])
 def test_a_sum_and_its_bias_saturate_together(groups):
     x, w = channels_last(np.full((1, 32, 9, 9), 255, np.uint8)), np.full((32, 32 // groups, 3, 3), 127, np.int8)

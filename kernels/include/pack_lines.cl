@@ -1,6 +1,6 @@
 // Packs weights for a sliding filter, as [block of WIDTH features][channel][line][tap along the line].
 // A line is the taps along the axis that slides: y if SLIDES_ALONG_Y, else x. A job is one block, and the last
-// overlaps the one before.
+// overlaps the one before. With PAIRS_LINES, the first `paired_terms` weights take the rest as their second shorts.
 #include "jobs.h"
 #include "weights.h"
 
@@ -18,5 +18,11 @@ WORKER pack_lines(PARAMETERS) {
                         const Axes tap = {0, 0, z, SLIDES_ALONG_Y ? i : line, SLIDES_ALONG_Y ? line : i};
                         STORE(CONVERT(OPERAND, read_weights(&args, first, features - first, channel, tap)), to);
                     }
+#if PAIRS_LINES
+        const long terms = args.group_inputs * taps, paired = args.paired_terms;
+        to -= terms * WIDTH;
+        for (long i = 0; i < paired; i++, to += WIDTH)
+            STORE(LOAD(to) & 0xFFFF | (i + paired < terms ? LOAD(to + paired * WIDTH) << 16 : 0), to);
+#endif
     }
 }

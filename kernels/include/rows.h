@@ -5,13 +5,15 @@
 // Writing loads WIDTH pixels at a time. Both need that much room at the end of their buffers.
 // HAS_FEW_CHANNELS promises at most four, for a quicker way from planes such as those of RGB.
 #include "convolution.h"
+#include "short_products.h"
 #include "transpose.h"
 
 typedef OPERAND operand;
 
-// Unsigned bytes cannot hold a pixel less its zero point.
-#if BYTE_WORDS
+#if BYTE_WORDS  // which cannot hold a pixel less its zero point
 #define STAGED(value) CONVERT(OPERAND, (value) + unsigned_zero(args))
+#elif PAIRS_LINES  // so that a pixel can be either short of a pair without a shift
+#define STAGED in_both_shorts
 #else
 #define STAGED(value) CONVERT(OPERAND, value)
 #endif

@@ -15,7 +15,9 @@ typedef OPERAND pixel;
 
 #define SLIDE_SPAN ((SLIDE_OUTPUTS - 1) * SLIDE_STRIDE + (SLIDE_TAPS - 1) * SLIDE_DILATION + 1)
 
-#if OPERAND_IS_INT
+#if PAIRS_LINES
+#define slide_add add_short_products
+#elif OPERAND_IS_INT
 #define slide_add(a, b, sum) ((a) * (b) + (sum))
 #else
 #define slide_add fma

@@ -1,5 +1,6 @@
 // The register tile: TILE_ROWS pixels by TILE_VECTORS vectors of output features, and its one hot loop.
 #include "panel.h"
+#include "short_products.h"
 
 #define STEPS_UNROLLED (INTEGER_SUMS ? 2 : 4)
 
@@ -19,19 +20,7 @@ INLINE Tile zero_tile(void) {
 #if BYTE_WORDS
 INLINE vint multiply_add(vword a, vword b, vint sum) { return ADD_WORD_PRODUCTS(sum, a, b); }
 #elif INTEGER_SUMS
-typedef short shorts __attribute__((ext_vector_type(2 * WIDTH)));
-typedef int products __attribute__((ext_vector_type(2 * WIDTH)));
-#define EVEN_LANE(lane) 2 * lane
-#define ODD_LANE(lane) 2 * lane + 1
-
-// In just this form the compiler finds the one instruction for it.
-INLINE vint multiply_add(vword a, vword b, vint sum) {
-    const products p = __builtin_convertvector(__builtin_astype(a, shorts), products) *
-                       __builtin_convertvector(__builtin_astype(b, shorts), products);
-    const vint even = __builtin_shufflevector(p, p, EACH_LANE(EVEN_LANE));
-    const vint odd = __builtin_shufflevector(p, p, EACH_LANE(ODD_LANE));
-    return sum + (even + odd);
-}
+#define multiply_add add_short_products
 #else
 #define multiply_add fma
 #endif

@@ -14,6 +14,7 @@ _EXACT_FLOAT_TERMS = 2**24 // 255**2
 
 LINES = ks.Pointer("lines", "OPERAND")
 LINE_ARGUMENTS: dict[str, ks.Argument] = {"lines": LINES, "line_offsets": ks.Pointer("line_offsets", "int")}
+PAIRING: dict[str, ks.Constant] = {"PAIRS_LINES": True, "OPERAND": "int", "OPERAND_IS_INT": True}
 
 
 def operand_type(params: ks.ConvParams) -> ks.DType:
@@ -66,13 +67,21 @@ def slide_cycles(params: ks.ConvParams, outputs: int, vectors: int, taps: int, s
     return max(multiplying, loads * 0.75, 4 * taps) + 1
 
 
-def lines_packing(params: ks.ConvParams, device: ks.DeviceInfo, width: int, along_y: bool) -> ks.Plan:
-    """Fills the buffer that LINES points to, with `width` features side by side."""
+def paired_slide_cycles(width: int, outputs: int, taps: int, stride: int) -> float:
+    """For two lines with PAIRING. It gains from the ports that cannot multiply floats, of which AVX-512 has none."""
+    positions = min((outputs - 1) * stride + taps, outputs * taps)
+    return max((2 * outputs * taps + positions) / (3.6 if width < 16 else 2), (2 * positions + taps) * 0.75) + 1
+
+
+def lines_packing(
+    params: ks.ConvParams, device: ks.DeviceInfo, width: int, along_y: bool, paired_terms: int = 0
+) -> ks.Plan:
+    """Fills the buffer that LINES points to, with `width` features side by side. See pack_lines.cl."""
     dtype, blocks = operand_type(params), ks.ceil_div(params.output.features, width)
     constants = params.weights_constants(width)
-    constants |= {"OPERAND": dtype.c_name, "SLIDES_ALONG_Y": along_y}
+    constants |= {"OPERAND": dtype.c_name, "SLIDES_ALONG_Y": along_y, **(PAIRING if paired_terms else {})}
+    arguments = params.weights_arguments() | {"lines": LINES}
+    arguments["paired_terms"] = paired_terms
     source = ks.read_source("selector_kernels.include", "pack_lines.cl")
-    launch = worker_plan(
-        source, device, params.weights, blocks, constants, params.weights_arguments() | {"lines": LINES}
-    )
+    launch = worker_plan(source, device, params.weights, blocks, constants, arguments)
     return packing_plan(launch, lines=blocks * width * params.group_inputs * params.taps * dtype.size)
