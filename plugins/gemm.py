@@ -39,8 +39,7 @@ class Gemm(ks.Kernel):
         staging = product.patch_pixels * product.slab_chunks / threads * (40 if params.input.unit_axis == 1 else 60)
         instructions = product.slabs * (multiplying + staging + 150) + rows * (25 + 25 * runs) + 400
         instructions *= 2 if params.sum_type is not ks.DType.F32 else 1
-        # Little else runs while a work-group writes, which takes longer if its features are not neighbours.
-        writing = (1.5 if params.output.unit_axis == 1 else 3.3) * params.output.nbytes / device.bytes_per_second
+        writing = 3.3 * params.output.nbytes / device.bytes_per_second  # little else runs while a work-group writes
         return busy_seconds(device, instructions, product.jobs * threads, params.nbytes) + writing
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:

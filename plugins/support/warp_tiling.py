@@ -118,6 +118,8 @@ class WarpTiling:
         rows, columns = self._variant["row_tiles"], self._variant["column_tiles"]
         if together > 1:  # as measured for the tallest and the largest tiles, in work-groups that share their registers
             job *= 1 + 0.35 * (rows > 2 and columns > 2) + 0.12 * (rows * columns >= 32)
+        if self._spreads_features:  # as measured where the sums leave few registers for its many stores
+            job *= 1 + 0.73 * max(1 - (self._multiplying_registers - 4 * rows * columns) / (63 * (rows + 1)), 0)
         return (rounds * job + 4000 + 1.5 * self._slab_pieces * together) / CYCLES_PER_SECOND
 
     @property
@@ -148,9 +150,9 @@ class WarpTiling:
         if output.unit_axis != 1:
             traffic, stores = 3.0 if output.space[-1] % 8 else 1.0, 2.6
         elif self._spreads_features:
-            traffic, stores = 4.2, 2
+            traffic, stores = 1.9, 1.6
         elif product.outputs % 2:
-            traffic, stores = 2.8, 3
+            traffic, stores = 4.3, 3.3
         else:
             traffic, stores = (2, 3.4) if self.width * output.dtype.size < 8 else (1, 1)
         writing = traffic * nbytes / 22.6 + stores * self._multiplying_warps * instructions / 4
