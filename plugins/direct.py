@@ -39,7 +39,7 @@ class Direct(ks.Kernel):
         holding = [n for n in range(1, counts[0] + 1) if RegisterTile.of(params, device, n).rows >= pixels]
         for vectors in dict.fromkeys(counts + holding[-1:]):
             tile = RegisterTile.of(params, device, vectors)
-            panels, sizes = tile.panels(params), {min(size, pixels) for size in (1, 8, 24, 48, 96, 192, 384)}
+            panels, sizes = tile.panels(params), {min(size, pixels) for size in (1, 8, 24, 48, 96, 192, 384, 768)}
             for rows, box_pixels in itertools.product(_row_counts(tile.rows, pixels), sorted(sizes)):
                 splits = (
                     {1, min(panels, device.compute_units)} if pixels < 8 * box_pixels * device.compute_units else {1}

@@ -87,10 +87,11 @@ INLINE void stage_transposed(const Args* args, Axes first, long step, int count,
                 vaccum rows[4];
                 UNROLL for (int row = 0; row < 4; row++)
                     rows[row] = read_input(&moved, pixels_from((Axes){.f = min(row, channels - 1)}, step, WIDTH));
-                INTERLEAVE(accum, 4, rows)
-                operand mixed[4 * WIDTH];
-                UNROLL for (int row = 0; row < 4; row++) STORE(STAGED(rows[row]), mixed + row * WIDTH);
-                UNROLL for (int n = 0; n < WIDTH; n++) vstore4(vload4(n, mixed), 0, to + (i + n) * pitch);
+                TRANSPOSE_FOURS(rows)
+                operand mixed[4][WIDTH];
+                UNROLL for (int row = 0; row < 4; row++) STORE(STAGED(rows[row]), mixed[row]);
+                global operand* pixel = to + i * pitch;
+                UNROLL for (int n = 0; n < WIDTH; n++, pixel += pitch) vstore4(vload4(n / 4, mixed[n % 4]), 0, pixel);
                 continue;
             }
 #endif

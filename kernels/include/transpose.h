@@ -16,15 +16,18 @@
 #define LOW_BLOCKS(size, a, b) __builtin_shufflevector(a, b, EACH_LANE(LOW_##size))
 #define HIGH_BLOCKS(size, a, b) __builtin_shufflevector(a, b, EACH_LANE(HIGH_##size))
 
-#define SWAP_BLOCKS(size, rows)                                            \
-    UNROLL for (int i = 0; i + size < WIDTH; i++) {                        \
+#define SWAP_BLOCKS(size, count, rows)                                     \
+    UNROLL for (int i = 0; i + size < count; i++) {                        \
         if (i & size) continue;                                            \
         const __typeof__(rows[0]) upper = rows[i], lower = rows[i + size]; \
         rows[i] = LOW_BLOCKS(size, upper, lower);                          \
         rows[i + size] = HIGH_BLOCKS(size, upper, lower);                  \
     }
 
-#define TRANSPOSE(rows) SWAP_BLOCKS(1, rows) SWAP_BLOCKS(2, rows) SWAP_BLOCKS(4, rows) SWAP_BLOCKS(8, rows)
+#define TRANSPOSE(rows) \
+    SWAP_BLOCKS(1, WIDTH, rows) SWAP_BLOCKS(2, WIDTH, rows) SWAP_BLOCKS(4, WIDTH, rows) SWAP_BLOCKS(8, WIDTH, rows)
+// Each square of four lanes in four vectors.
+#define TRANSPOSE_FOURS(rows) SWAP_BLOCKS(1, 4, rows) SWAP_BLOCKS(2, 4, rows)
 
 // Afterwards the `count` vectors hold, in order, each one's first lane, each one's second, and so on.
 #define INTERLEAVE(type, count, rows)                                                              \
