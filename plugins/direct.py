@@ -16,6 +16,7 @@ from .support.tile import BYTES, PANELS, RegisterTile
 
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
 _MOST_PHASES = 4096
+_MOST_PIXELS_IN_PLACE = 384  # of a box. A larger one gains only by staging longer rows.
 _PIXEL_LONGS = 4  # the size of direct.cl's `Pixel`
 
 
@@ -51,7 +52,7 @@ class Direct(ks.Kernel):
                         "box_pixels": box_pixels,
                         "feature_jobs": feature_jobs,
                     }
-                    if box_pixels == 1 or _Blocking(params, device, variant).scratch_bytes <= LARGEST_SCRATCH_BYTES:
+                    if box_pixels == 1 or _Blocking(params, device, variant).is_worth_trying:
                         yield variant
 
     def cost(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> float:
@@ -161,6 +162,11 @@ class _Blocking:
         self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
         self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
         self.scratch_bytes = (self.patch.length // tile.word.channels + self.results_length) * params.sum_type.size
+
+    @property
+    def is_worth_trying(self) -> bool:
+        is_too_large = self.is_in_place and math.prod(self.patch.box) > _MOST_PIXELS_IN_PLACE
+        return not is_too_large and self.scratch_bytes <= LARGEST_SCRATCH_BYTES
 
     def job_cycles(self, params: ks.ConvParams, device: ks.DeviceInfo) -> float:
         patch, tile, features = self.patch, self.tile, min(self.job_features, params.group_outputs)

@@ -107,6 +107,15 @@ def test_quantising_rounds_to_even_and_saturates():
     assert ks.dequantize(q, [2, 1], [1, 0], axis=0).tolist() == [[0, 4, 4, 0, 252], [1, 3, 5, -1, -128]]
 
 
+def test_quantising_takes_its_type_from_out():
+    x, out = np.float32([-3, 200]), np.empty(2, np.int8)
+    assert (ks.quantize(x, 1).tolist(), ks.quantize(x, 1, out=out).tolist()) == ([0, 200], [-3, 127])
+    with pytest.raises(TypeError, match="out has type"):
+        ks.quantize(x, 1, dtype=np.uint8, out=out)
+    with pytest.raises(TypeError, match="out has type float32"):
+        ks.quantize(x, 1, out=x)
+
+
 def test_concat_keeps_the_memory_order():
     parts = [channels_last(normal(2, 16, 9, 9)), normal(2, 0, 9, 9), normal(2, 8, 9, 9)]
     y = ks.concat(parts, 1)

@@ -41,18 +41,18 @@ def elementwise(formula: str, *arrays: Any, out_dtype: Any = None, **options: Un
 
 
 def quantize(
-    x: Any, scale: Any, zero_point: Any = 0, *, axis: int = 1, dtype: Any = np.uint8, **options: Unpack[CallOptions]
+    x: Any, scale: Any, zero_point: Any = 0, *, axis: int = 1, dtype: Any = None, **options: Unpack[CallOptions]
 ) -> Any:
     """`saturate(round(x / scale) + zero_point)`. The scale and the zero point are numbers, or vectors along `axis`."""
-    integers = DType.of(dtype, "dtype", (DType.I8, DType.U8))
+    integers = _result_type(dtype, (DType.U8, DType.I8), options)
     return _rescale(QUANTIZE, x, scale, zero_point, axis, integers, options)
 
 
 def dequantize(
-    x: Any, scale: Any, zero_point: Any = 0, *, axis: int = 1, dtype: Any = np.float32, **options: Unpack[CallOptions]
+    x: Any, scale: Any, zero_point: Any = 0, *, axis: int = 1, dtype: Any = None, **options: Unpack[CallOptions]
 ) -> Any:
     """`(x - zero_point) * scale`: the inverse of `quantize`."""
-    floats = DType.of(dtype, "dtype", (DType.F16, DType.F32, DType.F64))
+    floats = _result_type(dtype, (DType.F32, DType.F16, DType.F64), options)
     return _rescale(DEQUANTIZE, x, scale, zero_point, axis, floats, options)
 
 
@@ -66,6 +66,13 @@ def concat(arrays: Sequence[Any], axis: int = 0, **options: Unpack[CallOptions])
 def matmul(a: Any, b: Any, **options: Unpack[CallOptions]) -> Any:
     """The product of two float matrices. Either or both may have a batch axis in front."""
     return call(_MatMul(), {"a": a, "b": b}, options)
+
+
+def _result_type(dtype: Any, allowed: tuple[DType, ...], options: CallOptions) -> DType:
+    """By default that of `out`, or else the first that is allowed."""
+    if dtype is None and (out := options.get("out")) is not None:
+        return DType.of(as_array(out, "out")[1].dtype, "out", allowed)
+    return allowed[0] if dtype is None else DType.of(dtype, "dtype", allowed)
 
 
 def _rescale(formula: str, x: Any, scale: Any, zero_point: Any, axis: int, dtype: DType, options: CallOptions) -> Any:
@@ -86,9 +93,7 @@ def _rescale(formula: str, x: Any, scale: Any, zero_point: Any, axis: int, dtype
         return values.reshape(-1, *[1] * (len(shape) - 1 - index))
 
     operands = x, along_axis(scales, "scale"), along_axis(points, "zero_point")
-    return elementwise(
-        formula.format(*"abc"), *operands, out_dtype=dtype if options.get("out") is None else None, **options
-    )
+    return elementwise(formula.format(*"abc"), *operands, out_dtype=dtype, **options)
 
 
 def _last_axes(form: Form, rank: int) -> Arrangement:
