@@ -7,6 +7,8 @@ import selector_core as ks
 from .support import FLOAT_TYPES
 from .support.visits import Visiting, Visits, visiting_key
 
+_UNROLLED_SIZES = 3, 5, 7, 9
+
 
 class Lrn(Visiting):
     name = operation = "lrn"
@@ -24,7 +26,9 @@ class Lrn(Visiting):
         }
         numbers = np.array([params.alpha / params.size, params.beta, params.bias], real.numpy)
         visits = Visits.of(params, device, variant["along_x"])
-        launch = visits.plan("lrn.cl", {"BETA_IS_USUAL": params.beta == 0.75}, arguments, visits.along_x)
+        is_unrolled = device.is_cpu and params.size in _UNROLLED_SIZES
+        constants = {"BETA_IS_USUAL": params.beta == 0.75, "KNOWN_REACH": params.size // 2 * is_unrolled}
+        launch = visits.plan("lrn.cl", constants, arguments, visits.along_x)
         return ks.Plan([], tables={"numbers": numbers}) + launch
 
 
