@@ -17,57 +17,10 @@ from selector_core.tuning import lookup, store
 from .drawn import drawn_problem
 from .helpers import AVX2
 
-PIECES = [
-    *[
-        "0",
-        "1",
-        "-1",
-        "2",
-        "3",
-        "16",
-        "2147483647",
-        "2147483648",
-        "999999999999999999",
-        "1e400",
-        "nan",
-        "inf",
-        "-inf",
-        "0.5",
-        "1e-320",
-        "1_0",
-        "٣",
-        "²",
-    ],
-    *[
-        ":",
-        "=",
-        ",",
-        "x",
-        "+",
-        ";",
-        "(",
-        ")",
-        "*",
-        "/",
-        "p",
-        "o",
-        "f16",
-        "f64",
-        "u8",
-        "i32",
-        "byxf_af32",
-        "bfzyx_f16",
-        "strided",
-        "yxfb",
-        "same",
-        "full",
-        "\\",
-        '"',
-        "\x00",
-        "�",
-    ],
-    *("", " ", "\n", " out=", " bias", " residual", " quant", " act=", " local", " transposed", " training"),
-]
+NUMBERS = "0 1 -1 2 3 16 2147483647 2147483648 999999999999999999 1e400 nan inf -inf 0.5 1e-320 1_0 ٣ ²"
+WORDS = "f16 f64 u8 i32 byxf_af32 bfzyx_f16 strided yxfb same full"
+FIELDS = " out=", " bias", " residual", " quant", " act=", " local", " transposed", " training"
+PIECES = [*NUMBERS.split(), *WORDS.split(), *FIELDS, *':=,x+;()*/po\\"\x00\ufffd \n', ""]
 
 
 def mutated(line, rng):

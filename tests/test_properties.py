@@ -24,14 +24,14 @@ def at_the_ends_of_the_range(params, data, rng):
         return data | {name: np.where(is_zero, np.copysign(0 * limits.eps, x), np.ldexp(x, exponent))}
 
 
-def as_callers_have_it(params, data, device):
+def as_callers_have_it(params, data):
     """The problem for real arrays, whose first elements have no offset."""
     arrays = {name: array_for(params.tensors[name], values) for name, values in data.items()}
-    described = {name: ks.describe(arrays[name], device) for name in params.inputs}
+    described = {name: ks.describe(arrays[name]) for name in params.inputs}
     return params.with_tensors(**described), arrays
 
 
-def check_form(name, seed, sizes, device=None):
+def check_form(name, seed, sizes):
     operation, rng, draws = installed().operations[name], random.Random(f"{name} {seed}"), None
     for _ in range(sizes):
         params, draws = drawn_problem(name, rng, draws)
@@ -39,7 +39,7 @@ def check_form(name, seed, sizes, device=None):
         if all(tensor.dtype.is_float for tensor in params.inputs.values()):
             cases["extreme"] = at_the_ends_of_the_range(params, cases["normal"], rng)
         for kind, data in cases.items():
-            results = ks.run(*as_callers_have_it(params, data, device), device=device)
+            results = ks.run(*as_callers_have_it(params, data))
             for output, expected in operation.reference(params, data, kind).items():
                 mismatch = expected.mismatch(np.asarray(results[output]))
                 assert not mismatch, f"{params}, on {kind} data: {output}: {mismatch}"

@@ -117,22 +117,11 @@ def test_the_formula_on_the_int8_depthwise_kernel(bias_type):
     real += 0.02 * (residual - 100.0)
     expected = np.where(real < 0, 0.3 * real, real) / output_scale[per_feature] + 7
 
-    quantization = ks.Quantization(
-        **{"input_scale": 0.05, "weight_scale": weight_scale, "output_scale": output_scale, "residual_scale": 0.02},
-        **{
-            "input_zero_point": -5,
-            "weight_zero_point": weight_zero_point,
-            "output_zero_point": 7,
-            "residual_zero_point": 100,
-        },
-    )
-    options = {
-        "groups": 40,
-        "padding": 1,
-        "activation": ("leaky_relu", 0.3),
-        "quantization": quantization,
-        "residual": residual,
-    }
+    scales = {"input_scale": 0.05, "weight_scale": weight_scale, "output_scale": output_scale, "residual_scale": 0.02}
+    points = {"input_zero_point": -5, "weight_zero_point": weight_zero_point, "output_zero_point": 7}
+    quantization = ks.Quantization(**scales, **points, residual_zero_point=100)
+    options = {"groups": 40, "padding": 1, "activation": ("leaky_relu", 0.3)}
+    options |= {"quantization": quantization, "residual": residual}
     blocked = ks.reorder(x, "byxf_af32")
     y = np.asarray(ks.conv(blocked, w, bias, kernel="depthwise", allow_reorder=False, **options))
     assert np.abs(y - expected.clip(-128, 127)).max() <= 0.501

@@ -17,6 +17,7 @@ PROBLEMS = [
     ("reorder_gpu", "reorder x=2x37x5x7:f16 out=f32:byxf"),
     ("pool", "pool x=2x8x7x6:byxf size=3 stride=2 padding=1 mode=average"),
     ("resize", "resize x=1x3x4x5 size=7x9 mode=cubic"),
+    ("lrn", "lrn x=1x9x3x4:byxf size=5"),
     ("softmax", "softmax x=2x12x3:byxf"),
     ("elementwise", "elementwise a=2x8x3x3:byxf b=1x8x1x1 formula=relu(a*b)"),
     ("conv_bn_gpu", "conv_bn_scale x=2x2x7x6 w=6x2x1x1 shift training"),
