@@ -5,6 +5,7 @@
 // keeps features together a tile is written at once; else it waits in `results`, [b][z][y][x][block of features],
 // to be transposed. In a transposed convolution each pixel of the box stands for one output of each phase.
 // Where a dilated filter reaches far beyond the input, a tile SKIPS_PADDING: the taps that meet nothing else.
+// Of a group's last panel, only LAST_VECTORS are multiplied.
 #include "jobs.h"
 #include "patch.h"
 #include "tile.h"
@@ -146,10 +147,13 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
                 uint taps = 0;
                 UNROLL for (int row = 0; row < TILE_ROWS; row++) taps |= pixels[row].taps;
                 for (int tap = 0; taps; tap++, taps >>= 1)
-                    tile = convolve_tile(tile, windows, stretches + tap, taps & 1, args->stretch_depth, panel, 0, 0);
+                    tile = convolve_tile(tile, TILE_VECTORS, windows, stretches + tap, taps & 1, args->stretch_depth,
+                                         panel, 0, 0);
 #else
-                tile =
-                    convolve_tile(tile, windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step);
+#define CONVOLVED(vectors) \
+    convolve_tile(tile, vectors, windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step)
+                const bool is_narrow = LAST_VECTORS < TILE_VECTORS && features - f <= LAST_VECTORS * WIDTH;
+                tile = is_narrow ? CONVOLVED(LAST_VECTORS) : CONVOLVED(TILE_VECTORS);
 #endif
                 ahead += phase.stretches * args->stretch_depth * step;
                 if (!IS_TRANSPOSING(args)) {

@@ -30,8 +30,8 @@ NO_INLINE void multiply_features(const Args* given, global const real* panels, A
             UNROLL for (int row = 0; row < TILE_ROWS; row++)
                 filters[row] = weights + min(first.f + row, end - 1) * args->filters.pitch.b;
             Tile tile = zero_tile();
-            multiply_tile(&tile, TILE_ROWS, filters, 0, (global const vreal*)(panels + next * args->group_inputs),
-                          args->group_inputs, 0, 0);
+            multiply_tile(&tile, TILE_ROWS, TILE_VECTORS, filters, 0,
+                          (global const vreal*)(panels + next * args->group_inputs), args->group_inputs, 0, 0);
             const long x = first.x + panel_start(next, pixels);
 #define TILE_RUN(row, v, count) pixels_from((Axes){.b = first.b, .f = first.f + (row), .x = x + (v) * WIDTH}, 1, count)
             if (pixels >= PANEL_WIDTH && first.f + TILE_ROWS <= end) {

@@ -35,7 +35,7 @@ class Direct(ks.Kernel):
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         pixels = math.prod(box_space(params))
-        counts = RegisterTile.vector_counts(params, device)
+        counts = RegisterTile.vector_counts(params, device, narrows_last=True)
         # Also the widest tile that holds all the pixels, and so reads each weight once.
         holding = [n for n in range(1, counts[0] + 1) if RegisterTile.of(params, device, n).rows >= pixels]
         for vectors in dict.fromkeys(counts + holding[-1:]):
@@ -90,6 +90,7 @@ class Direct(ks.Kernel):
         constants = params.constants(tile.width) | tile.constants
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
+            "LAST_VECTORS": blocking.last_vectors,
             "IN_PLACE": blocking.is_in_place,
             "FETCHES_AHEAD": blocking.fetches_ahead,
             "SKIPS_PADDING": blocking.needed_share < 1,
@@ -103,6 +104,16 @@ def _row_counts(most: int, pixels: int) -> list[int]:
     """A lower tile too, if so many of the usual one's rows would be empty that it is worth another program."""
     lower = min(range(most, min(most // 2, pixels - 1), -1), key=lambda rows: ks.round_up(pixels, rows))
     return [most, lower] if ks.round_up(pixels, lower) < 0.93 * ks.round_up(pixels, most) else [most]
+
+
+def _last_panel(params: ks.ConvParams, tile: RegisterTile) -> tuple[int, float]:
+    """The vectors to multiply in a group's last panel, and the share of the time that is then left.
+
+    They are all of the tile's, unless the saving is worth another program.
+    """
+    narrow = replace(tile, vectors=(ks.ceil_div(params.group_outputs, tile.width) - 1) % tile.vectors + 1)
+    saving = (1 - narrow.step_cycles(tile.rows) / tile.step_cycles(tile.rows)) / tile.panels(params)
+    return (narrow.vectors, 1 - saving) if saving > 0.05 else (tile.vectors, 1)
 
 
 def _needed_share(params: ks.ConvParams, tile: RegisterTile) -> float:
@@ -143,6 +154,8 @@ class _Blocking:
         is_joined = not params.transposed and params.dilation[-1] == 1 == self.patch.axes[2].copies
         self.stretch_taps = params.kernel_size[-1] if is_joined and self.patch.pitches[-1] == channels else 1
         self.needed_share = _needed_share(params, tile) if self.stretch_taps == 1 else 1
+        narrowed = _last_panel(params, tile) if self.needed_share == 1 else (tile.vectors, 1.0)
+        self.last_vectors, self.narrowed_share = narrowed
 
         self.spread = in_3d(params.stride if params.transposed else ())
         self.job_features = ks.ceil_div(tile.panels(params), variant["feature_jobs"]) * tile.panel_width
@@ -174,7 +187,7 @@ class _Blocking:
         tile_cycles = (
             0.92 * params.taps * self.depth * tile.step_cycles(tile.rows) + 12 * params.taps / self.stretch_taps
         )
-        tile_cycles *= self.needed_share
+        tile_cycles *= self.needed_share * self.narrowed_share
         tile_cycles += phases * (15 + 31 * params.is_integer)
         multiplying = self.passes * panels * tile_cycles
         # The weights come in again for each job, and a patch that does not stay in the cache for each block.

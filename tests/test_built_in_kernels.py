@@ -231,6 +231,23 @@ def test_direct_skips_the_taps_that_meet_only_padding(stride):
     assert_close(layer(x), correlate(x, w, **geometry))
 
 
+@pytest.mark.parametrize(
+    ("problem", "vectors"),
+    [
+        ("x=1x9x6x8:byxf w=34x9x1x1 bias", 2),
+        ("x=1x9x6x8 w=9x39x2x2 stride=2 transposed", 3),
+        ("x=1x9x6x11:u8:byxf w=20x9x2x2:i8 bias quant=zero_points", 2),
+    ],
+)
+def test_direct_with_a_narrow_last_panel(problem, vectors):
+    params, device = ks.parse(f"conv {problem}"), ks.device_for(None)
+    selector = ks.Selector(replace(device.info, vector_bytes=32, features=AVX2.features))
+    ranked = selector.candidates(selector.registry.kernels["direct"], params)
+    candidate = next(each for each in ranked if each.variant["tile_vectors"] == vectors)
+    assert candidate.plan.launches[-1].constants["LAST_VECTORS"] == vectors - 1
+    Bench(params, device).checked_runner(candidate)
+
+
 def test_the_guard_ignores_what_an_earlier_call_left_beside_a_few_channels():
     ks.conv(np.full((1, 64, 40, 40), 1e20, np.float32), normal(64, 64, 3, 3), kernel="winograd")
     x, w = normal(1, 3, 40, 80) * np.where(normal(40, 80, seed=1) > 2, np.float32(1e8), 1), normal(32, 3, 3, 3)

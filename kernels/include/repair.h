@@ -66,7 +66,7 @@ NO_INLINE void recompute(const Args* given, long phase_index, int tiles, global 
             windows[row] = outputs ? OWN(args, patch) + output_offset(tile, outputs, args->patch_pitch) : windows[0];
             for (outputs &= outputs - 1; !outputs && tile + 1 < tiles;) outputs = verdicts[++tile].to_recompute;
         }
-        const Tile sums = convolve_tile(zero_tile(), windows,
+        const Tile sums = convolve_tile(zero_tile(), TILE_VECTORS, windows,
                                         (global const Stretch*)args->stretches + phase.first_stretch, phase.stretches,
                                         args->group_inputs, (global const vreal*)OWN(args, plain_panel), 0, 0);
         FOR_EACH_SUM(row, v, TILE_ROWS) results[places[row] + v] = sums.sums[row][v];

@@ -44,7 +44,7 @@ INLINE void multiply_rows(const int rows, global const word* spectra, global con
     global const word* tiles[TILE_ROWS];
     UNROLL for (int row = 0; row < rows; row++) tiles[row] = spectra + row * CHUNK;
     Tile tile = zero_tile();
-    multiply_tile(&tile, rows, tiles, 0, weights, depth, ahead, ahead_step);
+    multiply_tile(&tile, rows, TILE_VECTORS, tiles, 0, weights, depth, ahead, ahead_step);
     if (!is_first) FOR_EACH_SUM(row, v, rows) tile.sums[row][v] += products[row * TILE_PITCH + v];
     FOR_EACH_SUM(row, v, rows) products[row * TILE_PITCH + v] = tile.sums[row][v];
 }

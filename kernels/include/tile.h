@@ -25,14 +25,15 @@ INLINE vint multiply_add(vword a, vword b, vint sum) { return ADD_WORD_PRODUCTS(
 #define multiply_add fma
 #endif
 
-// Adds the products of `depth` words from each of the first `rows` pixels with as many rows of a panel.
+// Adds the products of `depth` words from each of the first `rows` pixels with the first `vectors` of a panel's rows.
 // Meanwhile it fetches from `ahead`, `ahead_step` bytes further at each step, what a later call will need.
-INLINE void multiply_tile(Tile* tile, const int rows, global const word* const pixels[TILE_ROWS], long first,
-                          global const vword* panel, long depth, global const char* ahead, long ahead_step) {
+INLINE void multiply_tile(Tile* tile, const int rows, const int vectors, global const word* const pixels[TILE_ROWS],
+                          long first, global const vword* panel, long depth, global const char* ahead,
+                          long ahead_step) {
 #define MULTIPLY_STEP                                                                               \
     {                                                                                               \
         if (ahead_step) __builtin_prefetch(ahead), ahead += ahead_step;                             \
-        FOR_EACH_SUM(row, v, rows)                                                                  \
+        FOR_EACH_SUM(row, v, rows) if (v < vectors)                                                 \
             tile->sums[row][v] = multiply_add((vword)pixels[row][k], panel[v], tile->sums[row][v]); \
         k++, panel += TILE_VECTORS;                                                                 \
     }
@@ -51,12 +52,14 @@ typedef struct {
 } Stretch;
 
 // Adds to a tile the plain sum over `count` stretches of `depth` words, for the windows that start at `pixels`.
-INLINE Tile convolve_tile(Tile tile, global const word* const pixels[TILE_ROWS], global const Stretch* stretches,
-                          long count, long depth, global const vword* panel, global const char* ahead,
-                          long ahead_step) {
+// Only its first `vectors` are multiplied. As in a group's last panel, the others repeat the last of those.
+INLINE Tile convolve_tile(Tile tile, const int vectors, global const word* const pixels[TILE_ROWS],
+                          global const Stretch* stretches, long count, long depth, global const vword* panel,
+                          global const char* ahead, long ahead_step) {
     for (long i = 0; i < count; i++, ahead += depth * ahead_step)
-        multiply_tile(&tile, TILE_ROWS, pixels, stretches[i].window, panel + (long)stretches[i].panel * TILE_VECTORS,
-                      depth, ahead, ahead_step);
+        multiply_tile(&tile, TILE_ROWS, vectors, pixels, stretches[i].window,
+                      panel + (long)stretches[i].panel * TILE_VECTORS, depth, ahead, ahead_step);
+    FOR_EACH_SUM(row, v, TILE_ROWS) if (v >= vectors) tile.sums[row][v] = tile.sums[row][vectors - 1];
     return tile;
 }
 

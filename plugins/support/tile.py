@@ -44,12 +44,16 @@ class RegisterTile:
         return cls(min(rows, 8), vectors, device.vector_width(params.real_type), Word.of(params), short_cycles)
 
     @staticmethod
-    def vector_counts(params: ks.ConvParams, device: ks.DeviceInfo) -> list[int]:
+    def vector_counts(params: ks.ConvParams, device: ks.DeviceInfo, narrows_last: bool = False) -> list[int]:
         """The widths worth trying: the usual one, and those that waste fewer lanes on these features."""
         needed = ks.ceil_div(params.group_outputs, device.vector_width(params.real_type))
         usual = device.vector_registers // 8
-        counts = range(1, usual + 2)
-        return [n for n in counts if n == usual or ks.round_up(needed, n) < ks.round_up(needed, usual)]
+
+        def multiplied(count: int) -> int:
+            """In a kernel that `narrows_last`, a last panel of the usual width wastes nothing."""
+            return needed if narrows_last and needed % count == usual else ks.round_up(needed, count)
+
+        return [n for n in range(1, usual + 2) if n == usual or multiplied(n) < multiplied(usual)]
 
     @property
     def panel_width(self) -> int:
