@@ -52,7 +52,7 @@ class Node:
     @functools.cached_property
     def reads(self) -> list[str]:
         """The inputs, and what its subgraphs take from outside."""
-        return list(dict.fromkeys(filter(None, _reads(self.proto))))
+        return list(dict.fromkeys(filter(None, reads_of(self.proto))))
 
     @property
     def name(self) -> str:
@@ -146,7 +146,7 @@ def frozen(value: Any) -> Any:
 
 def with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
     yield node
-    for graph in _subgraphs(node):
+    for graph in subgraphs_of(node):
         for inner in graph.node:
             yield from with_inner_nodes(inner)
 
@@ -155,15 +155,15 @@ def _operator(node: onnx.NodeProto) -> str:
     return f"{node.domain}.{node.op_type}".lstrip(".")
 
 
-def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+def subgraphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
-def _reads(node: onnx.NodeProto) -> Iterator[str]:
+def reads_of(node: onnx.NodeProto) -> Iterator[str]:
     yield from node.input
-    for graph in _subgraphs(node):
+    for graph in subgraphs_of(node):
         own = {each.name for each in (*graph.input, *graph.initializer)}
         own |= {name for inner in graph.node for name in inner.output}
-        used = [*(name for inner in graph.node for name in _reads(inner)), *(each.name for each in graph.output)]
+        used = [*(name for inner in graph.node for name in reads_of(inner)), *(each.name for each in graph.output)]
         yield from (name for name in used if name not in own)

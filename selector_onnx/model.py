@@ -14,6 +14,7 @@ from .folding import fold_constants, fold_scales
 from .graph import Graph, frozen
 from .lowering import LOWERINGS
 from .profile import LayerTime, Profile
+from .pruning import shorten_suppressions
 from .reading import Source, read
 from .signature import TensorSpec, checked_inputs
 from .stage import Stage, on_host, worth_waiting_for
@@ -36,6 +37,7 @@ def load(source: Source, device: Any = None, *, fuse: bool = True) -> Model:
     fold_constants(graph)
     if fuse:
         fold_scales(graph)
+        shorten_suppressions(graph)
     return Model(graph, device, fuse)
 
 

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .indexing import top_k
+
 _ROUND_PAIRS, _ROUND_BOXES = 1 << 15, 512  # so that a round's arrays stay in the cache
+_WIDENING = 4
 
 
 def non_max_suppression(
@@ -17,9 +20,11 @@ def non_max_suppression(
     least_score: Any = None,
     *,
     center_point_box: int = 0,
+    rows_read: int | None = None,
 ) -> np.ndarray:
     given = (most, 0), (overlap_limit, 0), (least_score, None)
     most, overlap_limit, least_score = (v.flat[0] if v is not None and v.size else usual for v, usual in given)
+    most = max(int(most if rows_read is None else min(most, rows_read)), 0)
     first, second = boxes[..., :2], boxes[..., 2:]
     if center_point_box:
         first, second = first - second / 2, first + second / 2
@@ -29,11 +34,22 @@ def non_max_suppression(
         is_candidate = scores > least_score
     for image, label in np.argwhere(is_candidate.any(-1)).tolist():
         [candidates] = np.nonzero(is_candidate[image, label])
-        ranked = candidates[np.argsort(-scores[image, label, candidates], stable=True)]
-        ranks = itertools.chain.from_iterable(_survivors(corners[image, ranked], overlap_limit))
-        chosen = ranked[list(itertools.islice(ranks, max(most, 0)))]
+        chosen = _best_survivors(corners[image], scores[image, label], candidates, most, overlap_limit)
         kept.append(np.stack(np.broadcast_arrays(image, label, chosen), 1))
     return np.concatenate(kept)
+
+
+def _best_survivors(
+    corners: np.ndarray, scores: np.ndarray, candidates: np.ndarray, most: int, limit: float
+) -> np.ndarray:
+    """Worse boxes remove no better ones, so they are looked at only if too few of the better ones stay."""
+    count = most
+    while True:
+        count = min(count * _WIDENING, len(candidates))
+        ranked = candidates[top_k(scores[candidates], np.array(count))[1]]
+        ranks = list(itertools.islice(itertools.chain.from_iterable(_survivors(corners[ranked], limit)), most))
+        if len(ranks) == most or count == len(candidates):
+            return ranked[ranks]
 
 
 def _survivors(corners: np.ndarray, limit: float) -> Iterator[list[int]]:
