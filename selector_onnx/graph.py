@@ -10,7 +10,8 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .host import attributes_of, for_subgraphs, function_for
+from .host import attributes_of, function_for
+from .host.control import Body
 from .signature import TensorSpec
 
 _RANDOM = {
@@ -38,7 +39,7 @@ class Node:
 
     @functools.cached_property
     def op(self) -> str:
-        return _operator(self.proto)
+        return f"{self.proto.domain}.{self.proto.op_type}".lstrip(".")
 
     @functools.cached_property
     def inputs(self) -> list[str]:
@@ -74,18 +75,21 @@ class Node:
     @functools.cached_property
     def evaluator(self) -> Callable[[Mapping[str, Any]], Any]:
         """From the tensors by name to the output, or a tuple of them."""
-        inputs, reads, opset = self.inputs, self.reads, self.opsets.get("", 0)
-        if function := function_for(self.proto, opset):
+        inputs, reads = self.inputs, self.reads
+        if function := function_for(self.proto, self.opsets.get("", 0)):
+            inner = {each.name: _Subgraph(each.g, self.opsets) for each in self.proto.attribute if each.HasField("g")}
+            if inner:
+                return lambda values: function(
+                    *[values[name] if name else None for name in inputs],
+                    **{key: graph.within({name: values[name] for name in reads}) for key, graph in inner.items()},
+                )
             return lambda values: function(*[values[name] if name else None for name in inputs])
         outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs if name]
         graph = onnx.helper.make_graph([self.proto], "node", [], outputs)
-        inner = for_subgraphs(with_inner_nodes(self.proto), opset)
         try:
-            reference = ReferenceEvaluator(graph, opsets=dict(self.opsets), new_ops=inner)
+            reference = ReferenceEvaluator(graph, opsets=dict(self.opsets))
         except (NotImplementedError, RuntimeError, ValueError) as error:
-            unknown = (node for node in with_inner_nodes(self.proto) if not onnx.defs.has(node.op_type, node.domain))
-            op = _operator(next(unknown, self.proto))
-            raise ModelError(f"the operator {op!r}, of node {self.name!r}, is not implemented") from error
+            raise ModelError(f"the operator {self.op!r}, of node {self.name!r}, is not implemented") from error
         return lambda values: tuple(reference.run(None, {name: values[name] for name in reads}))
 
     def evaluate(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,6 +108,30 @@ class Node:
 
     def failure(self, error: Exception) -> ValueError:
         return ValueError(f"the {self.op} node {self.name!r} cannot run: {one_line(error.__cause__ or error)}")
+
+
+class _Subgraph:
+    """The body of an If, a Loop or the like, which runs on the host."""
+
+    def __init__(self, proto: onnx.GraphProto, opsets: Mapping[str, int]) -> None:
+        self._constants = {each.name: frozen(onnx.numpy_helper.to_array(each)) for each in proto.initializer}
+        self._inputs, self._outputs = [each.name for each in proto.input], [each.name for each in proto.output]
+        self._specs, self._nodes = [TensorSpec.of(each.type) for each in proto.output], list[Node]()
+        for node in (Node(each, opsets) for each in proto.node):
+            node.evaluator  # noqa: B018 - refuses an operator that nothing implements
+            if node.op == "Constant":
+                self._constants |= {name: frozen(value) for name, value in node.evaluate({}).items()}
+            else:
+                self._nodes.append(node)
+
+    def within(self, outer: dict[str, Any]) -> Body:
+        def run(*inputs: Any) -> list[Any]:
+            values = outer | self._constants | dict(zip(self._inputs, inputs, strict=False))
+            for node in self._nodes:
+                values |= node.evaluate(values)
+            return [values[name] for name in self._outputs]
+
+        return Body(run, self._specs)
 
 
 @dataclass
@@ -149,10 +177,6 @@ def with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
     for graph in subgraphs_of(node):
         for inner in graph.node:
             yield from with_inner_nodes(inner)
-
-
-def _operator(node: onnx.NodeProto) -> str:
-    return f"{node.domain}.{node.op_type}".lstrip(".")
 
 
 def subgraphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:

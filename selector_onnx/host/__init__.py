@@ -6,22 +6,22 @@ Each is a function of the node's inputs and, by name, its attributes. It returns
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import onnx
-from onnx.reference.op_run import OpRun
 
-from . import indexing, sampling, suppressing, upsampling
-from .looping import Loop
+from . import control, indexing, reducing, sampling, suppressing, upsampling
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul},
     **{"And": operator.and_, "Or": operator.or_, "Xor": operator.xor, "Equal": operator.eq},
     **{"Less": operator.lt, "LessOrEqual": operator.le, "Greater": operator.gt, "GreaterOrEqual": operator.ge},
-    "GlobalAveragePool": lambda x: x.mean(tuple(range(2, x.ndim)), keepdims=True),
+    "Identity": lambda x: x,
+    "Optional": lambda x=None, type=None: x,  # the reference wraps it in a list, which its other operators do not undo
 }
-FUNCTIONS = _OPERATORS | indexing.FUNCTIONS | sampling.FUNCTIONS | suppressing.FUNCTIONS | upsampling.FUNCTIONS
+_MODULES = control, indexing, reducing, sampling, suppressing, upsampling
+FUNCTIONS = _OPERATORS | {name: function for module in _MODULES for name, function in module.FUNCTIONS.items()}
 # The values of these attributes that the functions take. Any other is left to the reference.
 _TAKEN_VALUES: dict[str, list[Any]] = {
     "reduction": ["none", *indexing.REDUCTIONS],
@@ -30,8 +30,13 @@ _TAKEN_VALUES: dict[str, list[Any]] = {
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
-    values = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
-    return {name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in values.items()}
+    return {attribute.name: _plain(onnx.helper.get_attribute_value(attribute)) for attribute in node.attribute}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def function_for(node: onnx.NodeProto, opset: int) -> Callable[..., Any] | None:
@@ -46,24 +51,3 @@ def function_for(node: onnx.NodeProto, opset: int) -> Callable[..., Any] | None:
     except TypeError:  # an attribute from a later opset
         return None
     return functools.partial(function, **attributes)
-
-
-def for_subgraphs(nodes: Iterable[onnx.NodeProto], opset: int) -> list[type]:
-    """The reference runs the bodies of If and Loop, and takes these classes for the operators with their names."""
-    others = {node.op_type for node in nodes if not function_for(node, opset)}
-    return [Loop, *(each for each in _IN_SUBGRAPHS if each.__name__ not in others)]
-
-
-class _InSubgraph(OpRun):  # type: ignore[misc]
-    op_domain = ""
-
-    def __init__(self, node: onnx.NodeProto, settings: dict[str, Any]) -> None:
-        super().__init__(node, settings)
-        self._function: Any = function_for(node, settings["opsets"][""])
-
-    def _run(self, *inputs: Any, **attributes: Any) -> tuple[Any, ...]:
-        results = self._function(*inputs)
-        return results if isinstance(results, tuple) else (results,)
-
-
-_IN_SUBGRAPHS = [type(name, (_InSubgraph,), {}) for name in FUNCTIONS]

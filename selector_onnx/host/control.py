@@ -1,31 +1,72 @@
-"""Loop. onnx's reference joins its scan outputs along the wrong axis, and never starts without a condition."""
+"""The operators that run subgraphs. onnx's reference would run those on its own operators, and gets Loop wrong."""
 
 import itertools
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from onnx.reference.ops import op_loop
 
 from ..signature import TensorSpec
 
 
-class Loop(op_loop.Loop):  # type: ignore[misc]
-    op_domain = ""
+class Body(NamedTuple):
+    """A subgraph, with the tensors that it takes from outside."""
 
-    def _run(self, count: Any = None, goes_on: Any = None, *carried: Any, context: Any = None, **settings: Any) -> Any:
-        has_condition, steps, kept = goes_on is not None, [], len(carried)
-        goes_on = goes_on if has_condition else np.array(True)
-        for iteration in itertools.count() if count is None else range(count.item()):
-            if has_condition and not goes_on:
-                break
-            own = zip(self.body.input_names, (np.array(iteration, np.int64), goes_on, *carried), strict=True)
-            goes_on, *results = self._run_body({**(context or {}), **dict(own)}, attributes=settings.get("attributes"))
-            carried = tuple(results[:kept])
-            steps.append(results[kept:])
-        if steps:
-            return *carried, *map(np.stack, zip(*steps, strict=True))
-        return *carried, *(_none_of(TensorSpec.of(each)) for each in self.body.output_types[1 + kept :])
+    run: Callable[..., list[Any]]
+    outputs: list[TensorSpec]
 
 
-def _none_of(spec: TensorSpec) -> np.ndarray:
-    return np.empty((0, *(size if isinstance(size, int) else 0 for size in spec.shape or ())), spec.dtype)
+def branch(condition: np.ndarray, *, then_branch: Body, else_branch: Body) -> tuple[Any, ...]:
+    return tuple((then_branch if condition.item() else else_branch).run())
+
+
+def loop(count: Any = None, goes_on: Any = None, *carried: Any, body: Body) -> tuple[Any, ...]:
+    has_condition, steps, kept = goes_on is not None, [], len(carried)
+    goes_on = goes_on if has_condition else np.array(True)
+    for iteration in itertools.count() if count is None else range(count.item()):
+        if has_condition and not goes_on:
+            break
+        goes_on, *results = body.run(np.array(iteration, np.int64), goes_on, *carried)
+        carried = tuple(results[:kept])
+        steps.append(results[kept:])
+    return *carried, *_stacked(steps, body.outputs[1 + kept :])
+
+
+def scan(
+    *inputs: Any,
+    body: Body,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+) -> tuple[Any, ...]:
+    kept, steps = len(inputs) - num_scan_inputs, []
+    carried = inputs[:kept]
+    ins: Any = itertools.zip_longest(inputs[kept:], scan_input_axes, scan_input_directions, fillvalue=0)
+    for parts in zip(*(_directed(np.moveaxis(x, axis, 0), is_reversed) for x, axis, is_reversed in ins), strict=True):
+        results = body.run(*carried, *map(np.asarray, parts))
+        carried = tuple(results[:kept])
+        steps.append(results[kept:])
+    stacks = _stacked(steps, body.outputs[kept:])
+    outs = itertools.zip_longest(stacks, scan_output_axes, scan_output_directions, fillvalue=0)
+    return *carried, *(np.moveaxis(_directed(y, is_reversed), 0, axis) for y, axis, is_reversed in outs)
+
+
+def sequence_map(first: list[Any], *others: Any, body: Body) -> tuple[Any, ...]:
+    sequences = (each if isinstance(each, list) else [each] * len(first) for each in others)
+    steps = [body.run(*parts) for parts in zip(first, *sequences, strict=True)]
+    return tuple([step[index] for step in steps] for index in range(len(body.outputs)))
+
+
+def _stacked(steps: list[list[Any]], specs: list[TensorSpec]) -> list[Any]:
+    if steps:
+        return [np.stack(each) for each in zip(*steps, strict=True)]
+    return [np.empty((0, *(n if isinstance(n, int) else 0 for n in spec.shape or ())), spec.dtype) for spec in specs]
+
+
+def _directed(x: Any, is_reversed: int) -> np.ndarray:
+    return x[::-1] if is_reversed else x
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {"If": branch, "Loop": loop, "Scan": scan, "SequenceMap": sequence_map}

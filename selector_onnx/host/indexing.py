@@ -24,8 +24,23 @@ def flatten(x: np.ndarray, *, axis: int = 1) -> np.ndarray:
     return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
+def squeeze(x: np.ndarray, axes: np.ndarray | None = None) -> np.ndarray:
+    return x.squeeze(None if axes is None else tuple(axes.ravel().tolist()))
+
+
 def unsqueeze(x: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return np.expand_dims(x, axes.ravel().tolist())
+
+
+def slices(
+    shape: Sequence[int], starts: np.ndarray, ends: np.ndarray, axes: Any = None, steps: Any = None
+) -> tuple[slice, ...]:
+    count, parts = starts.size, [slice(None)] * len(shape)
+    axes, steps = range(count) if axes is None else axes.tolist(), [1] * count if steps is None else steps.tolist()
+    for start, end, axis, step in zip(starts.tolist(), ends.tolist(), axes, steps, strict=True):
+        axis = from_front(axis, len(shape))
+        parts[axis] = slice(max(start, -shape[axis]), end, step)
+    return tuple(parts)
 
 
 def transpose(x: np.ndarray, *, perm: Sequence[int] | None = None) -> np.ndarray:
@@ -37,7 +52,7 @@ def expand(x: np.ndarray, shape: np.ndarray) -> np.ndarray:
 
 
 def constant_of_shape(shape: np.ndarray, *, value: Any = None) -> np.ndarray:
-    fill = np.float32(0) if value is None else onnx.numpy_helper.to_array(value).reshape(())
+    fill = np.float32(0) if value is None else value.reshape(())
     return np.broadcast_to(fill, shape.tolist())
 
 
@@ -60,6 +75,8 @@ def gather(x: np.ndarray, indices: np.ndarray, *, axis: int = 0) -> np.ndarray:
 
 
 def gather_nd(x: np.ndarray, indices: np.ndarray, *, batch_dims: int = 0) -> np.ndarray:
+    if indices.shape[-1] == 1 and not batch_dims:
+        return gather(x, indices[..., 0])
     batches = np.indices(indices.shape[:-1], sparse=True)[:batch_dims] if batch_dims else ()
     return np.asarray(x[*batches, *_coordinates(indices)], x.dtype)
 
@@ -89,12 +106,13 @@ def top_k(
         raise ValueError(f"k is {count}; expected 0 to {rows.shape[-1]}")
     keys = rows if not largest else ~rows if x.dtype.kind in "iu" else -rows
     order = np.empty((*rows.shape[:-1], count), np.int64)
+    own_row = np.indices((*rows.shape[:-1], 1), sparse=True)[:-1]
     if count:
         # Only what is no worse than the last one chosen needs sorting. NaN sorts last.
-        is_near = ~(keys > np.partition(keys, count - 1)[..., count - 1 : count])
-        near = np.argsort(~is_near, stable=True)[..., : is_near.sum(-1).max(initial=count)]
-        order = np.take_along_axis(near, np.take_along_axis(keys, near, -1).argsort(stable=True)[..., :count], -1)
-    return np.take_along_axis(rows, order, -1).swapaxes(axis, -1), order.swapaxes(axis, -1)
+        is_far = keys > np.partition(keys, count - 1)[..., count - 1 : count]
+        near = is_far.argsort(stable=True)[..., : (~is_far).sum(-1).max(initial=count)]
+        order = near[*own_row, keys[*own_row, near].argsort(stable=True)[..., :count]]
+    return rows[*own_row, order].swapaxes(axis, -1), order.swapaxes(axis, -1)
 
 
 def _coordinates(indices: np.ndarray) -> list[np.ndarray]:
@@ -123,6 +141,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ScatterElements": scatter_elements,
     "ScatterND": scatter_nd,
     "Shape": shape_of,
+    "Slice": lambda x, *bounds: x[slices(x.shape, *bounds)],
+    "Squeeze": squeeze,
     "TopK": top_k,
     "Transpose": transpose,
     "Unsqueeze": unsqueeze,

@@ -25,31 +25,34 @@ def non_max_suppression(
     given = (most, 0), (overlap_limit, 0), (least_score, None)
     most, overlap_limit, least_score = (v.flat[0] if v is not None and v.size else usual for v, usual in given)
     most = max(int(most if rows_read is None else min(most, rows_read)), 0)
-    first, second = boxes[..., :2], boxes[..., 2:]
-    if center_point_box:
-        first, second = first - second / 2, first + second / 2
-    corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
     kept, is_candidate = [np.empty((0, 3), np.int64)], np.ones(scores.shape, bool)
     if least_score is not None:
         is_candidate = scores > least_score
     for image, label in np.argwhere(is_candidate.any(-1)).tolist():
         [candidates] = np.nonzero(is_candidate[image, label])
-        chosen = _best_survivors(corners[image], scores[image, label], candidates, most, overlap_limit)
+        # Worse boxes remove no better ones, so they matter only if too few of those stay.
+        for ranked in _ever_more_of(candidates, scores[image, label, candidates], most):
+            rounds = _survivors(_corners(boxes[image].take(ranked, 0), center_point_box), overlap_limit)
+            chosen = ranked[list(itertools.islice(itertools.chain.from_iterable(rounds), most))]
+            if len(chosen) == most:
+                break
         kept.append(np.stack(np.broadcast_arrays(image, label, chosen), 1))
     return np.concatenate(kept)
 
 
-def _best_survivors(
-    corners: np.ndarray, scores: np.ndarray, candidates: np.ndarray, most: int, limit: float
-) -> np.ndarray:
-    """Worse boxes remove no better ones, so they are looked at only if too few of the better ones stay."""
-    count = most
-    while True:
-        count = min(count * _WIDENING, len(candidates))
-        ranked = candidates[top_k(scores[candidates], np.array(count))[1]]
-        ranks = list(itertools.islice(itertools.chain.from_iterable(_survivors(corners[ranked], limit)), most))
-        if len(ranks) == most or count == len(candidates):
-            return ranked[ranks]
+def _ever_more_of(candidates: np.ndarray, scores: np.ndarray, wanted: int) -> Iterator[np.ndarray]:
+    """The best ones in order, and at last all."""
+    count = max(wanted, 1)
+    while (count := count * _WIDENING) < len(candidates):
+        yield candidates[top_k(scores, np.array(count))[1]]
+    yield candidates[np.argsort(-scores, stable=True)]
+
+
+def _corners(boxes: np.ndarray, are_centred: int) -> np.ndarray:
+    first, second = boxes[:, :2], boxes[:, 2:]
+    if are_centred:
+        first, second = first - second / 2, first + second / 2
+    return np.hstack([np.minimum(first, second), np.maximum(first, second)])
 
 
 def _survivors(corners: np.ndarray, limit: float) -> Iterator[list[int]]:

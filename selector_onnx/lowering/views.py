@@ -31,7 +31,7 @@ def flatten(trace: Trace, x: Value, *, axis: int = 1) -> Value:
 
 
 def squeeze(trace: Trace, x: Value, axes: Value | None = None) -> Value:
-    return trace.reshape(x, stand_in(x).squeeze(tuple(trace.known(axes).ravel()) if axes else None).shape)
+    return trace.reshape(x, indexing.squeeze(stand_in(x), trace.known(axes) if axes else None).shape)
 
 
 def unsqueeze(trace: Trace, x: Value, axes: Value) -> Value:
@@ -59,15 +59,9 @@ def sliced(trace: Trace, x: Value, parts: dict[int, slice]) -> Value:
     return trace.view(x, lambda array: array[index], keeps_axes=True)
 
 
-def take_slice(
-    trace: Trace, x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
-) -> Value:
-    count, parts = starts.size, {}
-    lists = [trace.known(v).tolist() if v else usual for v, usual in ((axes, range(count)), (steps, [1] * count))]
-    for start, end, axis, step in zip(trace.known(starts).tolist(), trace.known(ends).tolist(), *lists, strict=True):
-        axis = from_front(axis, x.ndim)
-        parts[axis] = slice(max(start, -x.shape[axis]), end, step)
-    return sliced(trace, x, parts)
+def take_slice(trace: Trace, x: Value, *bounds: Value | None) -> Value:
+    known: list[Any] = [each and trace.known(each) for each in bounds]
+    return sliced(trace, x, dict(enumerate(indexing.slices(x.shape, *known))))
 
 
 def split(trace: Trace, x: Value, sizes: Value | None = None, *, axis: int = 0, num_outputs: int = 0) -> list[Value]:

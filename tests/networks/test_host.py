@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import selector_onnx
+from selector_onnx.host import FUNCTIONS
 
 from ..helpers import normal
 from .models import checked_layers, model_of
@@ -24,6 +25,44 @@ def test_suppression_of_crowded_boxes_in_many_rounds(limit, centred, monkeypatch
         least=np.float32([-1]),
     )
     checked_layers(model, inputs, tolerance=0)
+
+
+def detector(then, outputs="int64[] y", rows=3, most=1000):
+    """As torchvision's: suppression in a branch, and a Slice of what stays."""
+    body = f"""kept = If(flag) <else_branch = b () => (int64[] none) {{ none = Identity(start) }},
+        then_branch = a () => (int64[] t) {{
+            all = NonMaxSuppression(boxes, scores, most, limit) column = Gather<axis=1>(all, last)
+            t = Squeeze(column, one) }}> {then}"""
+    lists = {"start": 0, "one": 1, "last": 2, "end": rows, "most": most}
+    constants = {name: np.array([value]) for name, value in lists.items()} | {"limit": np.float32([0.1])}
+    return model_of(body, f"(float[1,90,4] boxes, float[1,2,90] scores, bool flag) => ({outputs})", **constants)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows_read"),
+    [
+        (detector("y = Slice(kept, start, end)"), 3),
+        (detector("y = Slice(kept, start, end)", rows=1), 2),
+        (detector("y = Slice(kept, start, end)", rows=12, most=8), 12),
+        (detector("y = Slice(kept, start, end)", rows=-1), None),
+        (detector("y = Slice(kept, one, end)"), None),
+        (detector("y = Slice(kept, start, end)", "int64[] y, int64[] kept"), None),
+        (detector("y = Slice(kept, start, end) count = Shape(kept)", "int64[] y, int64[] count"), None),
+    ],
+    ids=["three", "one", "into a second class", "from the end", "from the second", "an output", "counted"],
+)
+def test_suppression_stops_where_nothing_reads_further(model, rows_read, monkeypatch):
+    seen, suppress = set(), FUNCTIONS["NonMaxSuppression"]
+
+    def watched(*inputs, rows_read=None):
+        seen.add(rows_read)
+        return suppress(*inputs, rows_read=rows_read)
+
+    monkeypatch.setitem(FUNCTIONS, "NonMaxSuppression", watched)
+    places, sides = normal(1, 90, 2), np.abs(normal(1, 90, 2, seed=1)) + 1
+    inputs = {"boxes": np.concatenate([places, places + sides], -1), "scores": normal(1, 2, 90), "flag": np.array(True)}
+    checked_layers(model, inputs, tolerance=0)
+    assert seen == {rows_read}
 
 
 def test_the_best_of_no_detections():
@@ -67,6 +106,28 @@ def test_a_loop_stacks_its_scan_outputs(condition, count):
     results = selector_onnx.load(model).run({"x": x, "count": np.array(count)})
     np.testing.assert_array_equal(results["y"], np.arange(1, count + 1, dtype="f4")[:, None, None] * x, strict=True)
     np.testing.assert_array_equal(results["last"], (count + 1) * x)
+
+
+def test_a_scan_along_other_axes_and_backwards():
+    body = """total, y = Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[-1],
+        scan_output_directions=[1], body = step (float[2] before, float[2] column) => (float[2] after, float[2] seen) {
+            after = Add(before, column) seen = Identity(after) }>(zeros, x)"""
+    model = model_of(body, "(float[2,3] x) => (float[] y)", zeros=np.zeros(2, np.float32))
+    y = selector_onnx.load(model).run({"x": np.float32([[1, 2, 4], [8, 16, 32]])})["y"]
+    assert y.tolist() == [[7, 6, 4], [56, 48, 32]]
+
+
+def test_an_operator_that_nothing_implements_is_named_in_a_branch():
+    branch = "() => (float[] t) { t = acme.Warp(x) }"
+    model = model_of(f"y = If(flag) <then_branch = a {branch}, else_branch = b {branch}>", flag=np.array(True))
+    model.opset_import.add(domain="acme", version=1)
+    with pytest.raises(selector_onnx.ModelError, match=r"'acme\.Warp', of node 't', is not implemented"):
+        selector_onnx.load(model)
+
+
+def test_an_optional_gives_back_its_value():
+    model = model_of("maybe = Optional(x) y = OptionalGetElement(maybe)", "(float[2] x) => (float[] y)")
+    assert selector_onnx.load(model).run({"x": np.float32([1, 2])})["y"].tolist() == [1, 2]
 
 
 def test_one_label_is_an_array():

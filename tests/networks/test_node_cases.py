@@ -12,9 +12,12 @@ import selector_onnx
 from selector_onnx.host import FUNCTIONS
 from selector_onnx.lowering import LOWERINGS
 
-# Its expected means count the cells by which a ceil-mode window overhangs the input, as if they were padding. ONNX
-# Runtime and PyTorch do not, and tests/peers checks its 2-D form against the first.
-EXCLUDED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
+EXCLUDED = {
+    # Its expected means count the cells by which a ceil-mode window overhangs the input, as if they were padding. ONNX
+    # Runtime and PyTorch do not, and tests/peers checks its 2-D form against the first.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    "test_scan_sum",  # opset 8's Scan, which is refused
+}
 
 
 @functools.cache
@@ -54,7 +57,7 @@ def test_node_cases(operator):
     assert any(on_kernels) or operator == "Gather"  # only one constant index is a view
 
 
-@pytest.mark.parametrize("operator", sorted([*FUNCTIONS, "Loop"]))
+@pytest.mark.parametrize("operator", sorted(FUNCTIONS.keys() - {"Optional"}))
 def test_node_cases_on_the_host(operator, monkeypatch):
     monkeypatch.setattr("selector_onnx.stage.LOWERINGS", {})
     assert check_cases(operator)
