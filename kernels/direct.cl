@@ -5,10 +5,16 @@
 // keeps features together a tile is written at once; else it waits in `results`, [b][z][y][x][block of features],
 // to be transposed. In a transposed convolution each pixel of the box stands for one output of each phase.
 // Where a dilated filter reaches far beyond the input, a tile SKIPS_PADDING: the taps that meet nothing else.
-// Of a group's last panel, only LAST_VECTORS are multiplied.
+// Of a group's last panel, only LAST_VECTORS are multiplied. A 1x1 filter may take QUIET_BYTES.
 #include "jobs.h"
 #include "patch.h"
 #include "tile.h"
+#if QUIET_BYTES
+#include "quiet_bytes.h"
+#define ADD_BYTES(sum, word) add_pairs(sum, pair_products(word, 0x01010101))
+#else
+#define ADD_BYTES(sum, word) multiply_add((vword)word, (vword)0x01010101, sum)
+#endif
 
 typedef struct {
     int window;      // where it starts in the patch, in words
@@ -119,11 +125,27 @@ INLINE Tile first_sums(const Args* args, global const word* const windows[TILE_R
     for (long i = 0; i < count; i++)
         NO_UNROLL for (long k = stretches[i].window; k < stretches[i].window + args->stretch_depth; k++)
             UNROLL for (int row = 0; row < TILE_ROWS; row++)
-                pixel_sums[row] = multiply_add((vword)windows[row][k], (vword)0x01010101, pixel_sums[row]);
+                pixel_sums[row] = ADD_BYTES(pixel_sums[row], windows[row][k]);
     FOR_EACH_SUM(row, v, TILE_ROWS) tile.sums[row][v] -= pixel_sums[row] * points[v];
 #endif
     return tile;
 }
+
+// The vectors of a last panel that were not multiplied repeat the last one that was, as its weights do.
+INLINE Tile with_repeats(Tile tile) {
+    FOR_EACH_SUM(row, v, TILE_ROWS) if (v >= LAST_VECTORS) tile.sums[row][v] = tile.sums[row][LAST_VECTORS - 1];
+    return tile;
+}
+
+#define LIST_WINDOWS(pixels)               \
+    global const word* windows[TILE_ROWS]; \
+    UNROLL for (int row = 0; row < TILE_ROWS; row++) windows[row] = patch + (pixels)[row].window
+#if QUIET_BYTES
+#define CONVOLVED(vectors) convolve_bytes(args, tile, vectors, done, f, windows, panel, ahead, step)
+#else
+#define CONVOLVED(vectors) \
+    convolve_tile(tile, vectors, windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step)
+#endif
 
 // Computes `features` features of a box whose first output is `first`, starting with the weights at `panels`.
 NO_INLINE void convolve_block(const Args* given, global const word* patch, global const Pixel* all_pixels, int count,
@@ -140,8 +162,7 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
         for (int done = 0; done < count; done += TILE_ROWS, pixels += TILE_ROWS) {
             global const vword* panel = panels;
             for (int f = 0; f < features; f += PANEL_WIDTH, panel += args->panel_vectors) {
-                global const word* windows[TILE_ROWS];
-                UNROLL for (int row = 0; row < TILE_ROWS; row++) windows[row] = patch + pixels[row].window;
+                LIST_WINDOWS(pixels);
                 Tile tile = first_sums(args, windows, stretches, phase.stretches, panel);
 #if SKIPS_PADDING
                 uint taps = 0;
@@ -150,10 +171,8 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
                     tile = convolve_tile(tile, TILE_VECTORS, windows, stretches + tap, taps & 1, args->stretch_depth,
                                          panel, 0, 0);
 #else
-#define CONVOLVED(vectors) \
-    convolve_tile(tile, vectors, windows, stretches, phase.stretches, args->stretch_depth, panel, ahead, step)
                 const bool is_narrow = LAST_VECTORS < TILE_VECTORS && features - f <= LAST_VECTORS * WIDTH;
-                tile = is_narrow ? CONVOLVED(LAST_VECTORS) : CONVOLVED(TILE_VECTORS);
+                tile = is_narrow ? with_repeats(CONVOLVED(LAST_VECTORS)) : CONVOLVED(TILE_VECTORS);
 #endif
                 ahead += phase.stretches * args->stretch_depth * step;
                 if (!IS_TRANSPOSING(args)) {
@@ -189,11 +208,21 @@ WORKER direct(PARAMETERS) {
         const Axes size = box.size;
         if (SKIPS_PADDING || size.b != listed.b || size.z != listed.z || size.y != listed.y || size.x != listed.x)
             count = list_pixels(&args, box, pixels), listed = size;
+#if QUIET_BYTES
+        bool is_any_loud = false;
+        for (int done = 0; done < count; done += TILE_ROWS) {
+            LIST_WINDOWS(pixels + done);
+            is_any_loud |= widen_if_loud(&args, done, windows);
+        }
+#endif
         for (long block = begin; block < end; block += args.block_features) {
             const int features = min(args.block_features, end - block);
             const Axes first = {box.first.b, group * args.group_outputs + block, box.first.z * args.spread.z,
                                 box.first.y * args.spread.y, box.first.x * args.spread.x};
             const long panel = group * panels_per_group(&args) + block / PANEL_WIDTH;
+#if QUIET_BYTES
+            if (is_any_loud) widen_panels(&args, args.panels + panel * args.panel_vectors, features);
+#endif
             convolve_block(&args, patch, pixels, count, first, features, args.panels + panel * args.panel_vectors,
                            args.panels + (panel + args.block_features / PANEL_WIDTH) * args.panel_vectors,
                            OWN(&args, results));

@@ -9,7 +9,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import built_in_source, conv_key, even_part, in_3d
+from .support import built_in_source, conv_key, even_part, in_3d, quiet_bytes
 from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch, staging_constants
 from .support.tile import BYTES, PANELS, RegisterTile
@@ -87,12 +87,15 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
+        if blocking.is_quiet:
+            scratch |= quiet_bytes.scratch(blocking.depth, blocking.passes * tile.rows, blocking.block_features)
         constants = params.constants(tile.width) | tile.constants
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
             "LAST_VECTORS": blocking.last_vectors,
             "IN_PLACE": blocking.is_in_place,
             "FETCHES_AHEAD": blocking.fetches_ahead,
+            "QUIET_BYTES": blocking.is_quiet,
             "SKIPS_PADDING": blocking.needed_share < 1,
         }
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
@@ -136,8 +139,12 @@ class _Blocking:
     def __init__(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> None:
         tile = replace(RegisterTile.of(params, device, variant["tile_vectors"]), rows=variant["tile_rows"])
         # A transposed filter would need a sum of its weights for each phase.
-        takes_bytes = params.is_integer and ks.DeviceFeature.BYTE_PRODUCTS in device.features and not params.transposed
-        self.tile = tile = replace(tile, word=BYTES) if takes_bytes else tile
+        can_take_bytes, self.is_quiet = params.is_integer and not params.transposed, False
+        if can_take_bytes and ks.DeviceFeature.BYTE_PRODUCTS in device.features:
+            tile = replace(tile, word=BYTES)
+        elif can_take_bytes and quiet_bytes.suits(params, device):
+            tile, self.is_quiet = quiet_bytes.on_bytes(tile), True
+        self.tile = tile
         self.depth = tile.word.depth(params)
         x, channels = params.input, self.depth * tile.word.channels
         self.patch = Patch.holding(params, variant["box_pixels"], channels)
@@ -161,7 +168,7 @@ class _Blocking:
         self.job_features = ks.ceil_div(tile.panels(params), variant["feature_jobs"]) * tile.panel_width
         self.jobs_per_group = ks.ceil_div(params.group_outputs, self.job_features)
         self.jobs = math.prod(self.patch.boxes) * params.groups * self.jobs_per_group
-        self.feature_bytes = params.taps * self.depth * params.sum_type.size
+        self.feature_bytes = params.taps * self.depth * params.sum_type.size * (1 + self.is_quiet)  # if widened
         self.block_features = even_part(self.job_features, _BLOCK_BYTES // self.feature_bytes, tile.panel_width)
 
         self.passes = ks.ceil_div(math.prod(self.patch.box), tile.rows)
@@ -174,7 +181,8 @@ class _Blocking:
         self.is_transposing = params.output.unit_axis == params.output.rank - 1
         self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
         self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
-        self.scratch_bytes = (self.patch.length // tile.word.channels + self.results_length) * params.sum_type.size
+        patch_words = self.patch.length // tile.word.channels * (1 + self.is_quiet)
+        self.scratch_bytes = (patch_words + self.results_length) * params.sum_type.size
 
     @property
     def is_worth_trying(self) -> bool:

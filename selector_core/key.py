@@ -59,6 +59,7 @@ class DeviceFeature(enum.Flag):
     TENSOR_CORES = enum.auto()  # NVIDIA's, from compute capability 8.0 on, through inline PTX
     WARP_GROUPS = enum.auto()  # those of 9.0, which four warps drive together
     BYTE_PRODUCTS = enum.auto()  # x86's VNNI, through byte_products.h
+    BYTE_PAIRS = enum.auto()  # AVX2's saturating products of bytes, through quiet_bytes.h
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,31 @@ def test_integer_sums_are_exact_in_bytes_and_in_shorts(
     np.testing.assert_array_equal(y, correlate(x - float(x_point), w - float(w_point), padding=[(padding,) * 2] * 2))
 
 
+@pytest.mark.parametrize(
+    ("x_type", "w_type", "w_point", "options"),
+    [("u1", "i1", 0, {}), ("i1", "u1", 3, {"stride": 2, "padding": 1}), ("u1", "i1", 0, {"groups": 2})],
+)
+def test_sums_of_bytes_are_exact_on_either_side_of_what_16_bits_hold(x_type, w_type, w_point, options):
+    device, groups = DpctlDevice(dpctl.SyclQueue("opencl:cpu")), options.get("groups", 1)
+    if ks.DeviceFeature.BYTE_PAIRS not in device.info.features:
+        pytest.skip("needs a CPU with AVX2")
+    features = device.info.features & ~ks.DeviceFeature.BYTE_PRODUCTS
+    device.info = replace(device.info, features=features, vector_bytes=32)
+    # Any four add up to 256, and then one pixel in each row has one more: for each channel in turn.
+    x, lowest = np.full((1, 40 * groups, 40 * groups, 13), 64), np.iinfo(x_type).min
+    x[0, range(40 * groups), range(40 * groups), 6] += 1
+    x[0, :, 0, :5] = 255
+    x, w = channels_last((x + lowest).astype(x_type)), integers(22 * groups, 40, 1, 1, dtype=w_type)
+    w[::3], w[1::3] = np.iinfo(w_type).min, np.iinfo(w_type).max
+    points = ks.Quantization(input_zero_point=lowest, weight_zero_point=w_point)
+    ours, reference = (
+        ks.Conv(w, quantization=points, out_dtype="i4", kernel=kernel, device=device, **options)
+        for kernel in ("direct", "reference")
+    )
+    assert ours.explain(x).winner.plan.launches[-1].constants["QUIET_BYTES"]
+    np.testing.assert_array_equal(ours(x), reference(x))
+
+
 @pytest.mark.parametrize(("taps", "stride", "dilation"), [((3, 3), 1, 1), ((5, 3), 2, (1, 2)), ((8, 2), (3, 1), 1)])
 @pytest.mark.parametrize(("x_type", "x_point", "w_type", "w_point"), [("i1", -9, "u1", 128), ("u1", 255, "i1", -128)])
 def test_depthwise_bytes_is_exact_for_any_zero_points(taps, stride, dilation, x_type, x_point, w_type, w_point):
@@ -199,9 +224,9 @@ kernel void trial(global int4* sums) {{ *sums = wrong(*sums); }}"""
 
 def test_a_compiler_that_crashes_on_byte_products_does_without(monkeypatch):
     info = replace(ks.device_for(None).info, features=ks.DeviceFeature.CPU)
-    monkeypatch.setattr(byte_products, "_cpu_has_vnni", lambda: True)
+    monkeypatch.setattr(byte_products, "_cpu_flags", lambda: "avx512_vnni")
     monkeypatch.setattr(byte_products, "_TRIAL", WRONG_INTRINSIC)
-    assert byte_products.with_vnni(info) == info
+    assert byte_products.with_byte_products(info) == info
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ INLINE Tile zero_tile(void) {
     return tile;
 }
 
-#if BYTE_WORDS
+#if BYTE_WORDS && !QUIET_BYTES
 INLINE vint multiply_add(vword a, vword b, vint sum) { return ADD_WORD_PRODUCTS(sum, a, b); }
 #elif INTEGER_SUMS
 #define multiply_add add_short_products
@@ -52,14 +52,13 @@ typedef struct {
 } Stretch;
 
 // Adds to a tile the plain sum over `count` stretches of `depth` words, for the windows that start at `pixels`.
-// Only its first `vectors` are multiplied. As in a group's last panel, the others repeat the last of those.
+// Only its first `vectors` are multiplied.
 INLINE Tile convolve_tile(Tile tile, const int vectors, global const word* const pixels[TILE_ROWS],
                           global const Stretch* stretches, long count, long depth, global const vword* panel,
                           global const char* ahead, long ahead_step) {
     for (long i = 0; i < count; i++, ahead += depth * ahead_step)
         multiply_tile(&tile, TILE_ROWS, vectors, pixels, stretches[i].window,
                       panel + (long)stretches[i].panel * TILE_VECTORS, depth, ahead, ahead_step);
-    FOR_EACH_SUM(row, v, TILE_ROWS) if (v >= vectors) tile.sums[row][v] = tile.sums[row][vectors - 1];
     return tile;
 }
 

@@ -34,14 +34,14 @@ class RegisterTile:
     vectors: int
     width: int
     word: Word
-    short_cycles: float  # for a product of shorts and its addition, over one multiply-add
+    word_cycles: float  # for a word's products and their addition, over one multiply-add
 
     @classmethod
     def of(cls, params: ks.ConvParams, device: ks.DeviceInfo, vectors: int) -> Self:
         """The tallest tile, up to 8 rows, that leaves registers for weights, a pixel and integer products."""
         rows = (device.vector_registers - vectors - (3 if params.is_integer else 1)) // vectors
-        short_cycles = 1 if ks.DeviceFeature.BYTE_PRODUCTS in device.features else 1.4
-        return cls(min(rows, 8), vectors, device.vector_width(params.real_type), Word.of(params), short_cycles)
+        word_cycles = 1.4 if params.is_integer and ks.DeviceFeature.BYTE_PRODUCTS not in device.features else 1
+        return cls(min(rows, 8), vectors, device.vector_width(params.real_type), Word.of(params), word_cycles)
 
     @staticmethod
     def vector_counts(params: ks.ConvParams, device: ks.DeviceInfo, narrows_last: bool = False) -> list[int]:
@@ -69,8 +69,7 @@ class RegisterTile:
 
     def step_cycles(self, rows: float) -> float:
         """For one word of depth: two multiply-adds or two loads start in a cycle, and a sum takes four."""
-        cycles = max(rows * self.vectors / 2, (rows + self.vectors) / 2 + 0.41, 4.3)
-        return cycles * (self.short_cycles if self.word.operand == "short" else 1)
+        return max(rows * self.vectors / 2, (rows + self.vectors) / 2 + 0.41, 4.3) * self.word_cycles
 
     def panels(self, params: ks.ConvParams) -> int:
         """Of one group."""

@@ -1,4 +1,4 @@
-"""Finding out whether programs can use x86's VNNI, which OpenCL does not report."""
+"""Finding out which of x86's products of bytes programs can use, as OpenCL does not report them."""
 
 import os
 import sys
@@ -20,21 +20,30 @@ kernel void trial(global VECTOR(int)* sums, global unsigned_bytes* a, global sig
 }}"""
 
 
-def with_vnni(info: DeviceInfo) -> DeviceInfo:
-    """A compiler that lacks the instruction crashes, so another process tries it, and the cache keeps the answer."""
-    if not (info.is_cpu and _cpu_has_vnni()) or program_cache.TARGET_VARIABLE in os.environ:
+def with_byte_products(info: DeviceInfo) -> DeviceInfo:
+    if not info.is_cpu or program_cache.TARGET_VARIABLE in os.environ:
         return info
+    flags, features = _cpu_flags(), info.features
+    if "avx2" in flags and info.vector_bytes >= 32:
+        features |= DeviceFeature.BYTE_PAIRS
+    if "_vnni" in flags and _compiles_vnni(info):
+        features |= DeviceFeature.BYTE_PRODUCTS
+    return replace(info, features=features)
+
+
+def _compiles_vnni(info: DeviceInfo) -> bool:
+    """A compiler that lacks the instruction crashes, so another process tries it, and the cache keeps the answer."""
     header = read_source("selector_kernels.include", "byte_products.h").text
     text = _TRIAL.format(width=info.vector_width(DType.I32), header=header)
     if (binary := program_cache.read(info, text)) is None:
         with helper_process(info) as compile_there:
             binary = compile_there(text)
         program_cache.store(info, text, binary)
-    return replace(info, features=info.features | DeviceFeature.BYTE_PRODUCTS) if binary else info
+    return bool(binary)
 
 
-def _cpu_has_vnni() -> bool:
+def _cpu_flags() -> str:
     if sys.platform != "linux":
-        return False
+        return ""
     with open("/proc/cpuinfo") as lines:
-        return "_vnni" in next((line for line in lines if line.startswith("flags")), "")
+        return next((line for line in lines if line.startswith("flags")), "")

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
-from . import byte_products, program_cache, sycl_binaries
+from . import program_cache, sycl_binaries
+from .byte_products import with_byte_products
 from .compiler import compile_text
 from .interface import Buffer, BuildError, Device, Known, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
@@ -23,7 +24,7 @@ class DpctlDevice(Device):
     def __init__(self, queue: dpctl.SyclQueue) -> None:
         device = queue.sycl_device
         shares_host_memory = device.is_cpu and device.has_aspect_usm_system_allocations
-        super().__init__(device.get_filter_string(), byte_products.with_vnni(_describe(device)), shares_host_memory)
+        super().__init__(device.get_filter_string(), with_byte_products(_describe(device)), shares_host_memory)
         self.queue, self.can_use_helpers = queue, sycl_binaries.can_load()
         # Launches are waited for, so they need no place in the caller's queue, and an in-order one is quicker.
         self._launch_queue = dpctl.SyclQueue(queue.sycl_context, device, property="in_order")
