@@ -5,7 +5,7 @@
 // keeps features together a tile is written at once; else it waits in `results`, [b][z][y][x][block of features],
 // to be transposed. In a transposed convolution each pixel of the box stands for one output of each phase.
 // Where a dilated filter reaches far beyond the input, a tile SKIPS_PADDING: the taps that meet nothing else.
-// Of a group's last panel, only LAST_VECTORS are multiplied. A 1x1 filter may take QUIET_BYTES.
+// Of a group's last panel, only LAST_VECTORS are multiplied. With QUIET_BYTES, see quiet_bytes.h.
 #include "jobs.h"
 #include "patch.h"
 #include "tile.h"

@@ -88,7 +88,9 @@ class Direct(ks.Kernel):
             "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
         if blocking.is_quiet:
-            scratch |= quiet_bytes.scratch(blocking.depth, blocking.passes * tile.rows, blocking.block_features)
+            scratch |= quiet_bytes.scratch(
+                params.taps * blocking.depth, blocking.passes * tile.rows, blocking.block_features
+            )
         constants = params.constants(tile.width) | tile.constants
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
@@ -181,7 +183,9 @@ class _Blocking:
         self.is_transposing = params.output.unit_axis == params.output.rank - 1
         self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
         self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
-        patch_words = self.patch.length // tile.word.channels * (1 + self.is_quiet)
+        patch_words = self.patch.length // tile.word.channels
+        if self.is_quiet:
+            patch_words = max(patch_words, 2 * params.taps * self.depth * math.prod(self.patch.box))
         self.scratch_bytes = (patch_words + self.results_length) * params.sum_type.size
 
     @property

@@ -151,7 +151,8 @@ def test_integer_sums_are_exact_in_bytes_and_in_shorts(
     ("x_type", "w_type", "w_point", "options"),
     [("u1", "i1", 0, {}), ("i1", "u1", 3, {"stride": 2, "padding": 1}), ("u1", "i1", 0, {"groups": 2})],
 )
-def test_sums_of_bytes_are_exact_on_either_side_of_what_16_bits_hold(x_type, w_type, w_point, options):
+@pytest.mark.parametrize("taps", [(1, 1), (3, 1), (1, 2)])
+def test_sums_of_bytes_are_exact_on_either_side_of_what_16_bits_hold(taps, x_type, w_type, w_point, options):
     device, groups = DpctlDevice(dpctl.SyclQueue("opencl:cpu")), options.get("groups", 1)
     if ks.DeviceFeature.BYTE_PAIRS not in device.info.features:
         pytest.skip("needs a CPU with AVX2")
@@ -161,7 +162,7 @@ def test_sums_of_bytes_are_exact_on_either_side_of_what_16_bits_hold(x_type, w_t
     x, lowest = np.full((1, 40 * groups, 40 * groups, 13), 64), np.iinfo(x_type).min
     x[0, range(40 * groups), range(40 * groups), 6] += 1
     x[0, :, 0, :5] = 255
-    x, w = channels_last((x + lowest).astype(x_type)), integers(22 * groups, 40, 1, 1, dtype=w_type)
+    x, w = channels_last((x + lowest).astype(x_type)), integers(22 * groups, 40, *taps, dtype=w_type)
     w[::3], w[1::3] = np.iinfo(w_type).min, np.iinfo(w_type).max
     points = ks.Quantization(input_zero_point=lowest, weight_zero_point=w_point)
     ours, reference = (

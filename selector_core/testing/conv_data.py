@@ -9,7 +9,7 @@ from ..tensors import DType
 from .operation import Arrays
 
 FLOAT_KINDS = ("normal", "outliers", "sparse", "steps", "non-finite", "huge")
-INTEGER_KINDS = ("normal", "extreme")
+INTEGER_KINDS = ("normal", "extreme", "rectified")
 
 
 def adjust_floats(params: ConvParams, data: Arrays, kind: str, rng: np.random.Generator) -> None:
@@ -40,12 +40,15 @@ def adjust_floats(params: ConvParams, data: Arrays, kind: str, rng: np.random.Ge
 
 
 def adjust_integers(params: ConvParams, data: Arrays, kind: str, rng: np.random.Generator) -> None:
-    """Give the quantisation sensible values, and for "extreme" put both operands at their limits."""
+    """Give the quantisation sensible values. "extreme" has both operands at their limits."""
     tensors = params.tensors
     if kind == "extreme":
         for name in "input", "weights":
             limits = np.iinfo(tensors[name].dtype.numpy)
             data[name] = rng.choice([limits.min, limits.max], data[name].shape, p=rng.permutation([0.05, 0.95]))
+    elif kind == "rectified":  # near the lowest value, as after a ReLU, but for a few pixels
+        x, lowest = data["input"], np.iinfo(tensors["input"].dtype.numpy).min
+        data["input"] = np.where(rng.random((len(x), 1, *x.shape[2:])) < 0.03, x, lowest + (x - lowest) // 4)
     is_exact = params.real_type is DType.I32
     # Powers of two among the multipliers make ties.
     typical = 2.0 ** -round(math.log2(100 * math.sqrt(params.group_inputs * params.taps)))
