@@ -67,6 +67,12 @@ INLINE bool is_output(const Args* args, Axes at) {
     return !TRANSPOSED || (at.z < args->output.size.z && at.y < args->output.size.y && at.x < args->output.size.x);
 }
 
+// The tensor with just one pixel, whose place is already known, at every position.
+INLINE Tensor at_pixel(Tensor t, long place) {
+    t.data += place * ELEMENT_BYTES(t), t.end -= place, t.pitch = (Axes){.f = t.pitch.f};
+    return t;
+}
+
 // `first` is the box's first output for this phase and panel.
 INLINE void write_tile(const Args* args, Tile* tile, global const Pixel* pixels, Axes first, long features) {
     if (args->group_outputs >= WIDTH) {
@@ -80,10 +86,11 @@ INLINE void write_tile(const Args* args, Tile* tile, global const Pixel* pixels,
         UNROLL for (int row = 0; row < TILE_ROWS; row++) {
             Axes at = output_of(first, pixels + row);
             if (!is_output(args, at)) continue;
-            // The pixel's place in the output is already known.
             Args placed = *args;
-            placed.output.data += (corner + pixels[row].target) * ELEMENT_BYTES(args->output);
-            placed.output.pitch = (Axes){.f = args->output.pitch.f};
+            placed.output = at_pixel(args->output, corner + pixels[row].target);
+#if RESIDUAL_IS_ALIKE
+            placed.residual = at_pixel(args->residual, corner + pixels[row].target);
+#endif
             UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
                 at.f = FIRST_FEATURE(v);
                 finish(&placed, terms[v], features_from(at, WIDTH), tile->sums[row][v]);

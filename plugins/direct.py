@@ -91,13 +91,14 @@ class Direct(ks.Kernel):
             scratch |= quiet_bytes.scratch(
                 params.taps * blocking.depth, blocking.passes * tile.rows, blocking.block_features
             )
-        constants = params.constants(tile.width) | tile.constants
+        constants, residual = params.constants(tile.width) | tile.constants, params.epilogue.residual
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
             "LAST_VECTORS": blocking.last_vectors,
             "IN_PLACE": blocking.is_in_place,
             "FETCHES_AHEAD": blocking.fetches_ahead,
             "QUIET_BYTES": blocking.is_quiet,
+            "RESIDUAL_IS_ALIKE": residual is not None and residual.pitches == params.output.pitches,
             "SKIPS_PADDING": blocking.needed_share < 1,
         }
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})

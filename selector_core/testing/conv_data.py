@@ -47,7 +47,7 @@ def adjust_integers(params: ConvParams, data: Arrays, kind: str, rng: np.random.
             limits = np.iinfo(tensors[name].dtype.numpy)
             data[name] = rng.choice([limits.min, limits.max], data[name].shape, p=rng.permutation([0.05, 0.95]))
     elif kind == "rectified":  # near the lowest value, as after a ReLU, but for a few pixels
-        x, lowest = data["input"], np.iinfo(tensors["input"].dtype.numpy).min
+        x, lowest = data["input"].astype(int), np.iinfo(tensors["input"].dtype.numpy).min
         data["input"] = np.where(rng.random((len(x), 1, *x.shape[2:])) < 0.03, x, lowest + (x - lowest) // 4)
     is_exact = params.real_type is DType.I32
     # Powers of two among the multipliers make ties.
