@@ -87,10 +87,7 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
-        if blocking.is_quiet:
-            scratch |= quiet_bytes.scratch(
-                params.taps * blocking.depth, blocking.passes * tile.rows, blocking.block_features
-            )
+        scratch |= {name: ("int", length) for name, length in blocking.wide_lengths.items()}
         constants, residual = params.constants(tile.width) | tile.constants, params.epilogue.residual
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
@@ -184,10 +181,13 @@ class _Blocking:
         self.is_transposing = params.output.unit_axis == params.output.rank - 1
         self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
         self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
-        patch_words = self.patch.length // tile.word.channels
+        self.wide_lengths: dict[str, int] = {}
         if self.is_quiet:
-            patch_words = max(patch_words, 2 * params.taps * self.depth * math.prod(self.patch.box))
-        self.scratch_bytes = (patch_words + self.results_length) * params.sum_type.size
+            tiled_pixels = self.passes * tile.rows
+            self.wide_lengths = quiet_bytes.scratch_words(params.taps * self.depth, tiled_pixels, self.block_features)
+        words = self.patch.length // tile.word.channels + self.results_length
+        self.usual_bytes = words * params.sum_type.size  # without what only loud tiles touch
+        self.scratch_bytes = self.usual_bytes + sum(self.wide_lengths.values()) * params.sum_type.size
 
     @property
     def is_worth_trying(self) -> bool:
@@ -206,7 +206,7 @@ class _Blocking:
         # The weights come in again for each job, and a patch that does not stay in the cache for each block.
         weights_bytes, blocks = self.feature_bytes * self.job_features, self.job_features / self.block_features
         refetched = weights_bytes * 0.016
-        refetched += max(self.scratch_bytes - device.cache_bytes / 2, 0) * blocks * 0.018
+        refetched += max(self.usual_bytes - device.cache_bytes / 2, 0) * blocks * 0.018
         overlapping = multiplying if self.fetches_ahead else multiplying / self.passes
         refetched += cold_cycles(device, overlapping, weights_bytes, self.jobs, params.groups * self.jobs_per_group)
         x = patch.axes[2]

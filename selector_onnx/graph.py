@@ -29,6 +29,10 @@ class ModelError(ValueError):
     """A model cannot be read, is not valid, or has an operator that nothing implements."""
 
 
+class _NodeError(ValueError):
+    """It already names the node that failed, which may be in a subgraph."""
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     proto: onnx.NodeProto
@@ -74,7 +78,7 @@ class Node:
 
     @functools.cached_property
     def evaluator(self) -> Callable[[Mapping[str, Any]], Any]:
-        """From the tensors by name to the output, or a tuple of them."""
+        """From the tensors by name to the output, or a tuple with a place for each."""
         inputs, reads = self.inputs, self.reads
         if function := function_for(self.proto, self.opsets.get("", 0)):
             inner = {each.name: _Subgraph(each.g, self.opsets) for each in self.proto.attribute if each.HasField("g")}
@@ -90,7 +94,12 @@ class Node:
             reference = ReferenceEvaluator(graph, opsets=dict(self.opsets))
         except (NotImplementedError, RuntimeError, ValueError) as error:
             raise ModelError(f"the operator {self.op!r}, of node {self.name!r}, is not implemented") from error
-        return lambda values: tuple(reference.run(None, {name: values[name] for name in reads}))
+
+        def by_reference(values: Mapping[str, Any]) -> tuple[Any, ...]:
+            results = iter(reference.run(None, {name: values[name] for name in reads}))
+            return tuple(next(results) if name else None for name in self.outputs)
+
+        return by_reference
 
     def evaluate(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs, from NumPy arrays for all that it reads."""
@@ -98,16 +107,16 @@ class Node:
         try:
             with np.errstate(all="ignore"):
                 results = evaluator(values)
-        except MemoryError:
+        except MemoryError, _NodeError:
             raise
         except Exception as error:
             raise self.failure(error) from error
         results = results if isinstance(results, tuple) else (results,)
-        arrays = [np.asarray(result) if isinstance(result, np.generic) else result for result in results]
-        return dict(zip(filter(None, self.outputs), arrays, strict=True))
+        named = zip(self.outputs, results, strict=True)
+        return {name: np.asarray(each) if isinstance(each, np.generic) else each for name, each in named if name}
 
     def failure(self, error: Exception) -> ValueError:
-        return ValueError(f"the {self.op} node {self.name!r} cannot run: {one_line(error.__cause__ or error)}")
+        return _NodeError(f"the {self.op} node {self.name!r} cannot run: {one_line(error.__cause__ or error)}")
 
 
 class _Subgraph:

@@ -13,9 +13,9 @@ from .host import attributes_of
 def shorten_suppressions(graph: Graph) -> None:
     """Gives a NonMaxSuppression the attribute `rows_read`, which is ours, where only a Slice reads its rows."""
     cuts = {node.inputs[0]: rows for node in graph.nodes if (rows := _rows_kept(node, graph.constants))}
-    _mark([node.proto for node in graph.nodes], graph.outputs, cuts)
-    changeable = "If", "NonMaxSuppression"  # whose Nodes have cached what they were
-    graph.nodes = [Node(node.proto, node.opsets) if node.op in changeable else node for node in graph.nodes]
+    may_change = "If", "NonMaxSuppression"
+    graph.nodes = [node.rewired(node.inputs, node.outputs) if node.op in may_change else node for node in graph.nodes]
+    _mark([node.proto for node in graph.nodes], graph.outputs, cuts)  # on those copies, before anything reads them
 
 
 def _rows_kept(node: Node, constants: Mapping[str, Any]) -> int | None:

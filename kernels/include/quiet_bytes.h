@@ -11,8 +11,9 @@
 #define LOUDEST 256
 #define QUIET (-1)
 #define AS(type, value) __builtin_astype(value, type)
-// Of a step's vectors of weights, those that the sums leave registers for. The compiler would rather spill sums.
-#define HELD_WEIGHTS (11 - TILE_ROWS * TILE_VECTORS)
+// Of a step's vectors of weights, those with one of the 16 registers: beside the sums, a vector of ones and four for
+// pixels and products. The others are loaded at each use, or else the compiler would spill sums.
+#define HELD_WEIGHTS (16 - TILE_ROWS * TILE_VECTORS - 1 - 4)
 
 shorts byte_pair_products(unsigned_bytes a, signed_bytes b) __asm("llvm.x86.avx2.pmadd.ub.sw");
 
@@ -26,6 +27,7 @@ INLINE vint add_pairs(vint sum, shorts pairs) { return add_short_products(AS(vin
 // A plain convolution has one phase, whose stretches follow each other in a panel.
 #define FOR_EACH_STRETCH(i, args) for (long i = 0; i < ((global const Phase*)(args)->phases)->stretches; i++)
 INLINE long stretch_start(const Args* args, long i) { return ((global const Stretch*)args->stretches)[i].window; }
+// A panel has a row for each, and two for its zero points.
 INLINE long window_words(const Args* args) { return args->panel_vectors / TILE_VECTORS - 2; }
 
 // The last vector of a stretch overlaps the one before.
@@ -62,7 +64,7 @@ INLINE bool widen_if_loud(const Args* args, int first, global const word* const 
     return true;
 }
 
-// That of a block's panel which starts at `feature`.
+// The widened copy of the panel that starts at a block's `feature`.
 INLINE global vword* wide_panel(const Args* args, long feature) {
     return (global vword*)(OWN(args, wide_panels) + feature * 2 * window_words(args));
 }

@@ -23,7 +23,10 @@ def on_bytes(tile: RegisterTile) -> RegisterTile:
     return replace(tile, word=BYTES, word_cycles=1.5 * tile.word_cycles)
 
 
-def scratch(window_words: int, pixels: int, features: int) -> dict[str, tuple[str, int]]:
+def scratch_words(window_words: int, pixels: int, features: int) -> dict[str, int]:
     """For a box of pixels in whole tiles, and a block of features in whole panels."""
-    wide = {"wide_windows": pixels, "wide_panels": features}
-    return {"wide_places": ("int", pixels)} | {name: ("int", 2 * window_words * count) for name, count in wide.items()}
+    return {
+        "wide_places": pixels,
+        "wide_windows": 2 * window_words * pixels,
+        "wide_panels": 2 * window_words * features,
+    }

@@ -44,8 +44,9 @@ def scan(
     kept, steps = len(inputs) - num_scan_inputs, []
     carried = inputs[:kept]
     ins: Any = itertools.zip_longest(inputs[kept:], scan_input_axes, scan_input_directions, fillvalue=0)
-    for parts in zip(*(_directed(np.moveaxis(x, axis, 0), is_reversed) for x, axis, is_reversed in ins), strict=True):
-        results = body.run(*carried, *map(np.asarray, parts))
+    scanned = [_directed(np.moveaxis(x, axis, 0), is_reversed) for x, axis, is_reversed in ins]
+    for index in range(_common_length(scanned)):
+        results = body.run(*carried, *(x[index, ...] for x in scanned))
         carried = tuple(results[:kept])
         steps.append(results[kept:])
     stacks = _stacked(steps, body.outputs[kept:])
@@ -53,10 +54,16 @@ def scan(
     return *carried, *(np.moveaxis(_directed(y, is_reversed), 0, axis) for y, axis, is_reversed in outs)
 
 
-def sequence_map(first: list[Any], *others: Any, body: Body) -> tuple[Any, ...]:
-    sequences = (each if isinstance(each, list) else [each] * len(first) for each in others)
-    steps = [body.run(*parts) for parts in zip(first, *sequences, strict=True)]
+def sequence_map(*inputs: Any, body: Body) -> tuple[Any, ...]:
+    count = _common_length([each for each in inputs if isinstance(each, list)])
+    steps = [body.run(*(x[index] if isinstance(x, list) else x for x in inputs)) for index in range(count)]
     return tuple([step[index] for step in steps] for index in range(len(body.outputs)))
+
+
+def _common_length(sequences: list[Any]) -> int:
+    if len(set(lengths := [len(each) for each in sequences])) != 1:
+        raise ValueError(f"the sequences have lengths {lengths}; expected the same for all")
+    return lengths[0]
 
 
 def _stacked(steps: list[list[Any]], specs: list[TensorSpec]) -> list[Any]:

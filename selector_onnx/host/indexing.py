@@ -37,6 +37,8 @@ def slices(
 ) -> tuple[slice, ...]:
     count, parts = starts.size, [slice(None)] * len(shape)
     axes, steps = range(count) if axes is None else axes.tolist(), [1] * count if steps is None else steps.tolist()
+    if not count == ends.size == len(axes) == len(steps):
+        raise ValueError(f"there are {count} starts; expected as many ends, axes and steps")
     for start, end, axis, step in zip(starts.tolist(), ends.tolist(), axes, steps, strict=True):
         axis = from_front(axis, len(shape))
         parts[axis] = slice(max(start, -shape[axis]), end, step)

@@ -125,6 +125,22 @@ def test_an_operator_that_nothing_implements_is_named_in_a_branch():
         selector_onnx.load(model)
 
 
+def test_a_loop_may_leave_out_an_output():
+    body = """ "", y = Loop(count, yes, x) <body = step (int64 i, bool on, float[2] before) =>
+        (bool still, float[2] after, float[2] seen) {
+            still = Identity(on) after = Add(before, x) seen = Neg(after) }>"""
+    model = model_of(body, "(float[2] x) => (float[] y)", yes=np.array(True), count=np.array(2))
+    assert selector_onnx.load(model).run({"x": np.float32([1, 2])})["y"].tolist() == [[-2, -4], [-3, -6]]
+
+
+def test_a_failure_in_a_branch_names_its_own_node():
+    branch = "() => (float[] t) { t = Gather(x, i) }"
+    body = f"y = If(flag) <then_branch = a {branch}, else_branch = b {branch}>"
+    model = selector_onnx.load(model_of(body, "(float[2] x, int64 i) => (float[] y)", flag=np.array(True)))
+    with pytest.raises(ValueError, match="the Gather node 't' cannot run: index 2"):
+        model.run({"x": np.float32([1, 2]), "i": np.array(2)})
+
+
 def test_an_optional_gives_back_its_value():
     model = model_of("maybe = Optional(x) y = OptionalGetElement(maybe)", "(float[2] x) => (float[] y)")
     assert selector_onnx.load(model).run({"x": np.float32([1, 2])})["y"].tolist() == [1, 2]
