@@ -9,7 +9,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import built_in_source, conv_key, even_part, in_3d, quiet_bytes
+from .support import built_in_source, conv_key, even_part, in_3d, quiet_bytes, skipped_zeros
 from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch, staging_constants
 from .support.tile import BYTES, PANELS, RegisterTile
@@ -17,7 +17,7 @@ from .support.tile import BYTES, PANELS, RegisterTile
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
 _MOST_PHASES = 4096
 _MOST_PIXELS_IN_PLACE = 384  # of a box. A larger one gains only by staging longer rows.
-_PIXEL_LONGS = 4  # the size of direct.cl's `Pixel`
+_PIXEL_LONGS = 4  # the size of pixels.h's `Pixel`
 
 
 class Direct(ks.Kernel):
@@ -88,6 +88,8 @@ class Direct(ks.Kernel):
             "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
         scratch |= {name: ("int", length) for name, length in blocking.wide_lengths.items()}
+        if blocking.skips_zeros:
+            scratch |= skipped_zeros.scratch(params.group_inputs, math.prod(patch.box))
         constants, residual = params.constants(tile.width) | tile.constants, params.epilogue.residual
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
@@ -96,6 +98,7 @@ class Direct(ks.Kernel):
             "FETCHES_AHEAD": blocking.fetches_ahead,
             "QUIET_BYTES": blocking.is_quiet,
             "RESIDUAL_IS_ALIKE": residual is not None and residual.pitches == params.output.pitches,
+            "SPARSE_FEATURES": skipped_zeros.FEATURES * blocking.skips_zeros,
             "SKIPS_PADDING": blocking.needed_share < 1,
         }
         tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
@@ -179,8 +182,10 @@ class _Blocking:
         batch, *box = self.patch.box
         z, y, width = (size * spread for size, spread in zip(box, self.spread, strict=True))
         self.is_transposing = params.output.unit_axis == params.output.rank - 1
-        self.results_pitches = [self.block_features * pixels for pixels in (z * y * width, y * width, width, 1)]
-        self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * self.block_features)
+        self.skips_zeros = skipped_zeros.suits(params, tile, math.prod(self.patch.box), self.job_features)
+        held = max(self.block_features, skipped_zeros.FEATURES * self.skips_zeros)
+        self.results_pitches = [held * pixels for pixels in (z * y * width, y * width, width, 1)]
+        self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * held)
         self.wide_lengths: dict[str, int] = {}
         if self.is_quiet:
             tiled_pixels = self.passes * tile.rows

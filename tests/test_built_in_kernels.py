@@ -173,6 +173,21 @@ def test_sums_of_bytes_are_exact_on_either_side_of_what_16_bits_hold(taps, x_typ
     np.testing.assert_array_equal(ours(x), reference(x))
 
 
+@pytest.mark.parametrize("arranged", [channels_last, np.ascontiguousarray])
+@pytest.mark.parametrize("groups", [1, 2])
+def test_skipped_zeros_still_meet_weights_that_are_not_finite(arranged, groups):
+    device = DpctlDevice(dpctl.SyclQueue("opencl:cpu"))
+    device.info = replace(device.info, vector_bytes=32, compute_units=1)
+    x, w = np.maximum(normal(2, 104 * groups, 9, 11) - 0.5, 0), normal(208 * groups, 104, 1, 1, seed=1)
+    x[1, :, 8], x[:, 100], x[0, 7, 2, 2], w[70, 100] = 1, 0, np.nan, np.inf
+    layer = ks.Conv(w, groups=groups, kernel="direct", device=device)
+    assert layer.explain(arranged(x)).winner.plan.launches[-1].constants["SPARSE_FEATURES"]
+    with np.errstate(invalid="ignore"):
+        expected = correlate(x, w, groups)
+    assert np.isnan(expected[:, 70]).all()
+    np.testing.assert_allclose(layer(arranged(x)), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(("taps", "stride", "dilation"), [((3, 3), 1, 1), ((5, 3), 2, (1, 2)), ((8, 2), (3, 1), 1)])
 @pytest.mark.parametrize(("x_type", "x_point", "w_type", "w_point"), [("i1", -9, "u1", 128), ("u1", 255, "i1", -128)])
 def test_depthwise_bytes_is_exact_for_any_zero_points(taps, stride, dilation, x_type, x_point, w_type, w_point):

@@ -6,7 +6,7 @@
 //
 // Like byte_products.h, this calls LLVM by name. Include it only for a device with the feature BYTE_PAIRS.
 #include "jobs.h"
-#include "tile.h"
+#include "pixels.h"
 
 #define LOUDEST 256
 #define QUIET (-1)
@@ -62,6 +62,16 @@ INLINE bool widen_if_loud(const Args* args, int first, global const word* const 
         STORE(AS(vword, bytes >> 8 & 0x00FF00FF), to + words);
     }
     return true;
+}
+
+// Returns whether any is loud.
+INLINE bool widen_loud_tiles(const Args* args, global const word* patch, global const Pixel* pixels, int count) {
+    bool is_any_loud = false;
+    for (int first = 0; first < count; first += TILE_ROWS) {
+        LIST_WINDOWS(pixels + first);
+        is_any_loud |= widen_if_loud(args, first, windows);
+    }
+    return is_any_loud;
 }
 
 // The widened copy of the panel that starts at a block's `feature`.
