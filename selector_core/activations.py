@@ -23,14 +23,8 @@ class _Function:
         self.formula, self.exact, self.defaults = formula, exact, defaults
 
 
-def _within(value: str, low: object, high: object) -> str:
-    """The second comparison is with the first one's result, so that they compile to a maximum and a minimum."""
-    raised = f"where({value} < {low}, {low}, {value})"
-    return f"where({raised} > {high}, {high}, {raised})"
-
-
 _SAME_NAME = "sqrt exp log log2 floor ceil sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf"
-_CLAMP = _within("v", "low", "high")
+_CLAMP = "clamped(v, low, high)"
 _SIXTH = repr(1 / 6)
 
 FUNCTIONS = {
@@ -41,7 +35,7 @@ FUNCTIONS = {
     "sign": _Function("where(v > 0, 1, where(v < 0, -1, 0))", exact=True),
     "logical_not": _Function("where(v == 0, 1, 0)", exact=True),
     "relu": _Function("where(v < 0, 0, v)", exact=True),
-    "relu6": _Function(_within("v", 0, 6), exact=True),
+    "relu6": _Function("clamped(v, 0, 6)", exact=True),
     "clamp": _Function(_CLAMP, exact=True, low=-math.inf, high=math.inf),
     "hardtanh": _Function(_CLAMP, exact=True, low=-1, high=1),
     "leaky_relu": _Function("where(v < 0, slope * v, v)", slope=0.01),
@@ -49,9 +43,9 @@ FUNCTIONS = {
     "elu": _Function("where(v > 0, v, alpha * expm1(v))", alpha=1),
     "selu": _Function("scale * where(v > 0, v, alpha * expm1(v))", alpha=1.6732632423543772, scale=1.0507009873554805),
     "sigmoid": _Function("1 / one_plus_exp(-v)"),
-    "hardsigmoid": _Function(_within("slope * v + shift", 0, 1), slope=1 / 6, shift=0.5),
+    "hardsigmoid": _Function("clamped(slope * v + shift, 0, 1)", slope=1 / 6, shift=0.5),
     "silu": _Function("v / one_plus_exp(-v)"),
-    "hardswish": _Function(f"v * {_within('(v + 3) * ' + _SIXTH, 0, 1)}"),
+    "hardswish": _Function(f"v * clamped((v + 3) * {_SIXTH}, 0, 1)"),
     "gelu": _Function(f"0.5 * v * erfc(-{math.sqrt(0.5)} * v)"),
     "gelu_tanh": _Function(f"v / one_plus_exp(-{math.sqrt(8 / math.pi)} * v * (1 + 0.044715 * v * v))"),
     "softplus": _Function("where(beta * v > threshold, v, log1p(exp(beta * v)) / beta)", beta=1, threshold=20),
@@ -86,6 +80,7 @@ def _from_math(name: str) -> Any:
 _NUMPY_NAMES = {
     **{name: getattr(np, name) for name in f"{_SAME_NAME} where rint expm1 log1p fabs pow".split() if name != "erf"},
     **{name: _from_math(name) for name in ("erf", "erfc")},
+    "clamped": lambda v, low, high: np.where(v < low, low, np.where(v > high, high, v)),
     "one_plus_exp": lambda v: 1 + np.exp(v),
     "__builtins__": {},
 }
@@ -128,7 +123,7 @@ class Activation:
     @property
     def is_algebraic(self) -> bool:
         """Whether it only adds, multiplies and compares, so that every device and NumPy agree on each bit."""
-        return not re.search(r"/|(?<!where)(?<=\w)\(", FUNCTIONS[self.name].formula)
+        return not re.search(r"/|(?<!where)(?<!clamped)(?<=\w)\(", FUNCTIONS[self.name].formula)
 
     def opencl(self, real: DType, slopes: str = "") -> str:
         """An expression in the vector `v`; `slopes` is the expression for PReLU's slopes."""

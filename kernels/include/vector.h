@@ -27,6 +27,8 @@
 #define CONVERT(type, value) JOIN(convert_, VECTOR(type))(value)
 #define SATURATE(type, value) JOIN(JOIN(convert_, VECTOR(type)), _sat)(value)
 #define where(condition, chosen, otherwise) ((condition) ? (chosen) : (otherwise))
+// Unlike `clamp` it passes NaN on. In this form it compiles to a maximum and a minimum.
+#define clamped(v, low, high) where(where((v) < (low), low, v) > (high), high, where((v) < (low), low, v))
 
 typedef REAL real;
 typedef VECTOR(REAL) vreal;
