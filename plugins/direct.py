@@ -10,7 +10,7 @@ import numpy as np
 import selector_core as ks
 
 from .support import built_in_source, conv_key, even_part, in_3d, quiet_bytes, skipped_zeros
-from .support.jobs import LARGEST_SCRATCH_BYTES, cold_cycles, moving_cycles, worker_plan, worker_seconds
+from .support.jobs import LARGEST_SCRATCH_BYTES, bytes_of, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch, staging_constants
 from .support.tile import BYTES, PANELS, RegisterTile
 
@@ -87,9 +87,7 @@ class Direct(ks.Kernel):
             "results": (params.sum_type.c_name, blocking.results_length),
             "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
-        scratch |= {name: ("int", length) for name, length in blocking.wide_lengths.items()}
-        if blocking.skips_zeros:
-            scratch |= skipped_zeros.scratch(params.group_inputs, math.prod(patch.box))
+        scratch |= blocking.short_cut_scratch
         constants, residual = params.constants(tile.width) | tile.constants, params.epilogue.residual
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
@@ -186,13 +184,14 @@ class _Blocking:
         held = max(self.block_features, skipped_zeros.FEATURES * self.skips_zeros)
         self.results_pitches = [held * pixels for pixels in (z * y * width, y * width, width, 1)]
         self.results_length = self.is_transposing * (batch * self.results_pitches[0] + tile.width * held)
-        self.wide_lengths: dict[str, int] = {}
+        self.short_cut_scratch: dict[str, tuple[str, int]] = {}
         if self.is_quiet:
             tiled_pixels = self.passes * tile.rows
-            self.wide_lengths = quiet_bytes.scratch_words(params.taps * self.depth, tiled_pixels, self.block_features)
-        words = self.patch.length // tile.word.channels + self.results_length
-        self.usual_bytes = words * params.sum_type.size  # without what only loud tiles touch
-        self.scratch_bytes = self.usual_bytes + sum(self.wide_lengths.values()) * params.sum_type.size
+            self.short_cut_scratch = quiet_bytes.scratch(params.taps * self.depth, tiled_pixels, self.block_features)
+        elif self.skips_zeros:
+            self.short_cut_scratch = skipped_zeros.scratch(params.group_inputs, math.prod(self.patch.box))
+        self.usual_bytes = (self.patch.length // tile.word.channels + self.results_length) * params.sum_type.size
+        self.scratch_bytes = self.usual_bytes + bytes_of(self.short_cut_scratch)
 
     @property
     def is_worth_trying(self) -> bool:

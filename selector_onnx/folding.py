@@ -55,9 +55,8 @@ def fold_scales(graph: Graph) -> None:
 def batch_norm_terms(arrays: Sequence[np.ndarray], epsilon: float) -> tuple[np.ndarray, np.ndarray]:
     """The factor and the addend for each feature, in float64."""
     scale, shift, mean, variance = arrays
-    with np.errstate(all="ignore"):
-        factors = scale / np.sqrt(variance.astype(np.float64) + epsilon)
-        return factors, shift - mean * factors
+    factors = scale / np.sqrt(variance.astype(np.float64) + epsilon)
+    return factors, shift - mean * factors
 
 
 def _in_c_order(value: Any) -> Any:
@@ -79,9 +78,8 @@ def _merged(graph: Graph, node: Node, after: Node) -> Node | None:
     factors, addends = (np.broadcast_to(each, features) for each in terms)
     by_group = weights.reshape(groups, len(weights) // groups, *weights.shape[1:2] or [1], -1)
     feature_shape = (groups, 1, -1, 1) if node.op == "ConvTranspose" else (groups, -1, 1, 1)
-    with np.errstate(all="ignore"):
-        scaled = (by_group * factors.reshape(feature_shape)).reshape(weights.shape)
-        arrays = [array.astype(weights.dtype) for array in (scaled, bias * factors + addends)]
+    scaled = (by_group * factors.reshape(feature_shape)).reshape(weights.shape)
+    arrays = [array.astype(weights.dtype) for array in (scaled, bias * factors + addends)]
     if not all(np.isfinite(array).all() for array in arrays):
         return None
     names = [_new_constant(graph, f"{after.outputs[0]}.{n}", a) for n, a in zip(("w", "bias"), arrays, strict=True)]

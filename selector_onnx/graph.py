@@ -79,15 +79,21 @@ class Node:
     @functools.cached_property
     def evaluator(self) -> Callable[[Mapping[str, Any]], Any]:
         """From the tensors by name to the output, or a tuple with a place for each."""
+        if not (function := function_for(self.proto, self.opsets.get("", 0))):
+            return self._by_reference()
         inputs, reads = self.inputs, self.reads
-        if function := function_for(self.proto, self.opsets.get("", 0)):
-            inner = {each.name: _Subgraph(each.g, self.opsets) for each in self.proto.attribute if each.HasField("g")}
-            if inner:
-                return lambda values: function(
-                    *[values[name] if name else None for name in inputs],
-                    **{key: graph.within({name: values[name] for name in reads}) for key, graph in inner.items()},
-                )
-            return lambda values: function(*[values[name] if name else None for name in inputs])
+        inner = {each.name: _Subgraph(each.g, self.opsets) for each in self.proto.attribute if each.HasField("g")}
+
+        def by_function(values: Mapping[str, Any]) -> Any:
+            arguments = [values[name] if name else None for name in inputs]
+            if not inner:
+                return function(*arguments)
+            outer = {name: values[name] for name in reads}
+            return function(*arguments, **{key: graph.within(outer) for key, graph in inner.items()})
+
+        return by_function
+
+    def _by_reference(self) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
         outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs if name]
         graph = onnx.helper.make_graph([self.proto], "node", [], outputs)
         try:
@@ -96,7 +102,7 @@ class Node:
             raise ModelError(f"the operator {self.op!r}, of node {self.name!r}, is not implemented") from error
 
         def by_reference(values: Mapping[str, Any]) -> tuple[Any, ...]:
-            results = iter(reference.run(None, {name: values[name] for name in reads}))
+            results = iter(reference.run(None, {name: values[name] for name in self.reads}))
             return tuple(next(results) if name else None for name in self.outputs)
 
         return by_reference
@@ -105,12 +111,13 @@ class Node:
         """The outputs, from NumPy arrays for all that it reads."""
         evaluator = self.evaluator
         try:
-            with np.errstate(all="ignore"):
-                results = evaluator(values)
+            results = evaluator(values)
         except MemoryError, _NodeError:
             raise
         except Exception as error:
             raise self.failure(error) from error
+        if isinstance(results, np.ndarray):  # a detector runs thousands of such nodes, which take a microsecond each
+            return {self.outputs[0]: results}
         results = results if isinstance(results, tuple) else (results,)
         named = zip(self.outputs, results, strict=True)
         return {name: np.asarray(each) if isinstance(each, np.generic) else each for name, each in named if name}

@@ -14,15 +14,17 @@ from .folding import fold_constants, fold_scales
 from .graph import Graph, frozen
 from .lowering import LOWERINGS
 from .profile import LayerTime, Profile
-from .pruning import shorten_suppressions
+from .pruning import merge_repeats, shorten_suppressions
 from .reading import Source, read
 from .signature import TensorSpec, checked_inputs
 from .stage import Stage, on_host, worth_waiting_for
 
 _KEPT_SHAPES, _KEPT_LATER_STAGES = 16, 128
 _TUNING_SECONDS = 120.0
+_quietly = np.errstate(all="ignore")  # work on the host overflows as silently as kernels do
 
 
+@_quietly
 def load(source: Source, device: Any = None, *, fuse: bool = True) -> Model:
     """A model from a path, bytes or a ModelProto. One that is not valid, or not implemented, raises ModelError.
 
@@ -31,13 +33,14 @@ def load(source: Source, device: Any = None, *, fuse: bool = True) -> Model:
         fuse: False runs each node by itself, for comparing results.
     """
     graph = read(source)
-    for node in graph.nodes:
-        if node.op not in LOWERINGS:
-            node.evaluator  # noqa: B018 - refuses an operator that nothing implements
     fold_constants(graph)
     if fuse:
         fold_scales(graph)
+        merge_repeats(graph)
         shorten_suppressions(graph)
+    for node in graph.nodes:
+        if node.op not in LOWERINGS:
+            node.evaluator  # noqa: B018 - refuses an operator that nothing implements
     return Model(graph, device, fuse)
 
 
@@ -116,6 +119,7 @@ class Model:
         finally:
             self._stages, self._shortcuts = {}, {}
 
+    @_quietly
     def _run(self, inputs: Mapping[str, Any], times: list[LayerTime] | None) -> tuple[dict[str, Any], list[Stage]]:
         given = values = checked_inputs(self._graph.inputs, inputs)
         like = next((inputs[name] for name in given if hasattr(inputs[name], "dtype")), None)

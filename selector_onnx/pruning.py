@@ -1,7 +1,7 @@
-"""Detectors suppress among all their boxes, and then keep the first few hundred. So suppression may stop at those."""
+"""Work that exporters leave in a graph, but that no output needs."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import onnx
@@ -10,8 +10,27 @@ from .graph import Graph, Node, reads_of, subgraphs_of
 from .host import attributes_of
 
 
+def merge_repeats(graph: Graph) -> None:
+    """Of nodes that do the same to the same tensors, the first stands for all."""
+    named_elsewhere = {*graph.outputs, *(name for node in graph.nodes if any(subgraphs_of(node.proto)) for name in node.reads)}
+    firsts, names, kept = dict[Hashable, Node](), dict[str, str](), []
+    for node in graph.nodes:
+        if not names.keys().isdisjoint(node.inputs):
+            node = node.rewired([names.get(name, name) for name in node.inputs], node.outputs)
+        attributes = [each.SerializeToString() for each in node.proto.attribute]
+        first = firsts.setdefault((node.op, *node.inputs, *attributes, *map(bool, node.outputs)), node)
+        if first is not node and node.is_deterministic and named_elsewhere.isdisjoint(node.outputs):
+            names |= zip(node.outputs, first.outputs, strict=True)
+        else:
+            kept.append(node)
+    graph.nodes = kept
+
+
 def shorten_suppressions(graph: Graph) -> None:
-    """Gives a NonMaxSuppression the attribute `rows_read`, which is ours, where only a Slice reads its rows."""
+    """Detectors suppress among all their boxes, and then keep the first few hundred. So suppression may stop at those.
+
+    It gets the attribute `rows_read`, which is ours, where only a Slice reads its rows.
+    """
     cuts = {node.inputs[0]: rows for node in graph.nodes if (rows := _rows_kept(node, graph.constants))}
     may_change = "If", "NonMaxSuppression"
     graph.nodes = [node.rewired(node.inputs, node.outputs) if node.op in may_change else node for node in graph.nodes]

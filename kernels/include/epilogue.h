@@ -105,8 +105,7 @@ INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #endif
 #if ROUNDS_SUM
     v *= terms.sum_factor;
-    v = where(v < terms.sum_floor, terms.sum_floor, v);
-    v = where(v > terms.sum_floor + 255, terms.sum_floor + 255, v);
+    v = clamped(v, terms.sum_floor, terms.sum_floor + 255);
     v = (ROUNDS_AWAY ? round(v) : rint(v)) * terms.sum_scale;
 #endif
 #if SCALES_RESIDUAL

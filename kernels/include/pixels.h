@@ -63,8 +63,8 @@ INLINE bool is_output(const Args* args, Axes at) {
 
 // The tensor with just one pixel, whose place is already known, at every position.
 INLINE Tensor at_pixel(Tensor t, long place) {
-    t.data += place * ELEMENT_BYTES(t), t.end -= place, t.pitch = (Axes){.f = t.pitch.f};
-    return t;
+    t.pitch = (Axes){.f = t.pitch.f};
+    return from_element(t, place);
 }
 
 // `first` is the box's first output for this phase and panel.

@@ -48,6 +48,7 @@ INLINE bool is_loud(const Args* args, global const word* const windows[TILE_ROWS
 }
 
 // For the tile that starts at a box's pixel `first`, notes where its windows have been widened to, or QUIET.
+// The places could be computed where they are used, but loud tiles then take 7% longer.
 INLINE bool widen_if_loud(const Args* args, int first, global const word* const windows[TILE_ROWS]) {
     const long words = window_words(args);
     global int* places = OWN(args, wide_places) + first;

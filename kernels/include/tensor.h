@@ -50,11 +50,13 @@ INLINE long position(Tensor t, Axes at) {
 
 // The same tensor with `at` as its position 0, which spares a loop from working that out each time.
 // In a blocked layout only the pixel can move.
-INLINE Tensor from_position(Tensor t, Axes at) {
-    t.data += position(t, at) * ELEMENT_BYTES(t);
-    t.end -= position(t, at);
+INLINE Tensor from_element(Tensor t, long place) {
+    t.data += place * ELEMENT_BYTES(t);
+    t.end -= place;
     return t;
 }
+
+INLINE Tensor from_position(Tensor t, Axes at) { return from_element(t, position(t, at)); }
 
 INLINE bool is_adjacent(Tensor t, Run run) {
     const bool within_block = !IS_BLOCKED(t) || (ulong)run.first.f % t.block + WIDTH <= t.block;

@@ -38,6 +38,10 @@ def worker_plan(
     return ks.Plan([ks.Launch(source, entry, (workers,), (1,), constants, arguments)], scratch=sizes)
 
 
+def bytes_of(scratch: Mapping[str, tuple[str, int]]) -> int:
+    return sum(length * _C_BYTES[c_type] for c_type, length in scratch.values())
+
+
 def packing_plan(launch: ks.Plan, **packed_bytes: int) -> ks.Plan:
     """A plan that runs `launch` once for a set of weights, to fill the named buffers."""
     return ks.Plan([], packing=launch.launches, packed=packed_bytes)

@@ -23,10 +23,10 @@ def on_bytes(tile: RegisterTile) -> RegisterTile:
     return replace(tile, word=BYTES, word_cycles=1.5 * tile.word_cycles)
 
 
-def scratch_words(window_words: int, pixels: int, features: int) -> dict[str, int]:
+def scratch(window_words: int, pixels: int, features: int) -> dict[str, tuple[str, int]]:
     """For a box of pixels in whole tiles, and a block of features in whole panels."""
     return {
-        "wide_places": pixels,
-        "wide_windows": 2 * window_words * pixels,
-        "wide_panels": 2 * window_words * features,
+        "wide_places": ("int", pixels),
+        "wide_windows": ("int", 2 * window_words * pixels),
+        "wide_panels": ("int", 2 * window_words * features),
     }

@@ -270,3 +270,25 @@ def test_a_zero_point_that_changes_with_the_input():
     model = model_of(body, "(float[n,8,h,w] x) => (int32[] y)", whole=integers(8, 8, 1, 1, dtype=np.int8))
     for x in X, X + 1:
         assert checked_layers(model, {"x": x}, tolerance=0)[-1] == "ConvInteger"
+
+
+@pytest.mark.parametrize(
+    ("second", "outputs", "layers"),
+    [
+        ("Softmax<axis=1>(x)", "float[] y", ["Softmax", "Add"]),
+        ("Softmax<axis=2>(x)", "float[] y", ["Softmax", "Softmax", "Add"]),
+        ("Softmax<axis=1>(x)", "float[] y, float[] b", ["Softmax", "Softmax", "Add"]),
+    ],
+)
+def test_a_repeated_node_runs_once(second, outputs, layers):
+    model = model_of(f"a = Softmax<axis=1>(x) b = {second} y = Add(a, b)", f"(float[n,8,h,w] x) => ({outputs})")
+    assert checked_layers(model) == layers
+
+
+def test_a_repeated_node_stays_if_it_is_random_or_a_subgraph_reads_it():
+    branch = "() => (float[] t) { t = Sub(c, d) }"
+    body = f"""a = RandomNormalLike(x) b = RandomNormalLike(x) noise = Sub(a, b)
+               c = Neg(x) d = Neg(x) zeros = If(flag) <then_branch = p {branch}, else_branch = q {branch}>"""
+    model = model_of(body, "(float[n,8,h,w] x, bool flag) => (float[] noise, float[] zeros)")
+    results = selector_onnx.load(model).run({"x": X, "flag": np.array(True)})
+    assert (results["noise"].any(), results["zeros"].any()) == (True, False)
