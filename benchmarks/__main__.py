@@ -54,6 +54,8 @@ def main(
         times = f"{best.seconds * 1e3:.3f}", f"{layer.operations / best.seconds / 1e9:.0f}"
         of_peer = peer.engine + ("" if peer.is_right else " (wrong)"), f"{peer.seconds * 1e3:.3f}"
         print_row(layer.family, layer.name, *times, *of_peer, *(f"{r:.2f}" for r in ratios))
+    if not results:
+        raise SystemExit("no peer runs any of these layers")
     print()
     print_means("geometric mean", _RATIOS, [(layer.family, ratios) for layer, ratios in results])
     if chart:

@@ -10,7 +10,7 @@ import selector_core as ks
 
 from .support.visits import UNBLOCKED_LAYOUTS, Visiting, Visits, visiting_key
 
-_AXES, _MOST_LAUNCHES, _MOST_INTERLEAVED = 5, 256, 4
+_AXES, _MOST_LAUNCHES, _MOST_INTERLEAVED = 5, 4096, 4
 
 
 class _Axis(NamedTuple):
@@ -72,6 +72,8 @@ def _axes(params: ks.ElementwiseParams, device: ks.DeviceInfo) -> list[_Axis]:
     # A short innermost axis would leave most lanes empty.
     if device.is_cpu and len(merged) > 1 and merged[-1].size < min(merged[-2].size, _MOST_INTERLEAVED + 1):
         merged[-2:] = merged[-1], merged[-2]
+    if len(merged) > _AXES:  # the first ones take a launch for each index
+        merged[:-2] = sorted(merged[:-2], key=lambda axis: axis.size)
     return [_Axis(1, (0,) * len(tensors))] * (_AXES - len(merged)) + merged
 
 

@@ -99,6 +99,8 @@ class Fields:
     """The fields of a line, to be taken one by one. Letter case and spacing do not matter."""
 
     def __init__(self, line: str) -> None:
+        if not isinstance(line, str):
+            raise TypeError(f"the problem line is {line!r}; expected text")
         text = line.lower().lstrip("\N{BYTE ORDER MARK}").replace("\N{MULTIPLICATION SIGN}", "x")
         text = re.sub(r" ?([=:,+]) ?", r"\1", " ".join(text.split()))
         self.operation, *fields = re.sub(r"(?<=\d) ?x ?(?=\d)", "x", text).split() or [""]

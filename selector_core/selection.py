@@ -90,6 +90,8 @@ class Selector:
             yield from candidates
         except UnsupportedError as error:
             yield Candidate(kernel.name, False, f"needs {error.report.params}, which no kernel accepts")
+        except MemoryError:
+            raise
         except Exception as error:
             broken = BrokenPlugin(kernel.name, self.registry.packages[kernel.name], error)
             if kernel.name not in self.options.force:

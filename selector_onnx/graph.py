@@ -26,10 +26,10 @@ _RANDOM = {
 
 
 class ModelError(ValueError):
-    """A model cannot be read, is not valid, or has an operator that nothing implements."""
+    """A model cannot be read, is not valid, has an operator that nothing implements, or a node that cannot run."""
 
 
-class _NodeError(ValueError):
+class _NodeError(ModelError):
     """It already names the node that failed, which may be in a subgraph."""
 
 
@@ -96,8 +96,11 @@ class Node:
     def _by_reference(self) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
         outputs = [onnx.ValueInfoProto(name=name) for name in self.outputs if name]
         graph = onnx.helper.make_graph([self.proto], "node", [], outputs)
+        opsets = dict(self.opsets)
+        if self.op == "DequantizeLinear":  # the reference lacks the earlier ones, which only take fewer types
+            opsets[""] = max(opsets[""], 19)
         try:
-            reference = ReferenceEvaluator(graph, opsets=dict(self.opsets))
+            reference = ReferenceEvaluator(graph, opsets=opsets)
         except (NotImplementedError, RuntimeError, ValueError) as error:
             raise ModelError(f"the operator {self.op!r}, of node {self.name!r}, is not implemented") from error
 

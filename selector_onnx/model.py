@@ -10,12 +10,13 @@ import numpy as np
 
 import selector_core as ks
 
-from .folding import fold_constants, fold_scales
+from .folding import fold_constants
 from .graph import Graph, frozen
 from .lowering import LOWERINGS
 from .profile import LayerTime, Profile
 from .pruning import merge_repeats, shorten_suppressions
 from .reading import Source, read
+from .scaling import fold_scales
 from .signature import TensorSpec, checked_inputs
 from .stage import Stage, on_host, worth_waiting_for
 

@@ -12,7 +12,8 @@ from .host import attributes_of
 
 def merge_repeats(graph: Graph) -> None:
     """Of nodes that do the same to the same tensors, the first stands for all."""
-    named_elsewhere = {*graph.outputs, *(name for node in graph.nodes if any(subgraphs_of(node.proto)) for name in node.reads)}
+    with_subgraphs = [node for node in graph.nodes if any(subgraphs_of(node.proto))]
+    named_elsewhere = {*graph.outputs, *(name for node in with_subgraphs for name in node.reads)}
     firsts, names, kept = dict[Hashable, Node](), dict[str, str](), []
     for node in graph.nodes:
         if not names.keys().isdisjoint(node.inputs):

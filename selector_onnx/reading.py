@@ -126,6 +126,8 @@ def _rename_group_norms(model: onnx.ModelProto) -> None:
 
 
 def _array(tensor: onnx.TensorProto, folder: Path | None) -> np.ndarray:
+    if not tensor.data_type:
+        raise ValueError(f"{tensor.name!r} has no type")
     if not external_data_helper.uses_external_data(tensor):
         return frozen(numpy_helper.to_array(tensor))
     location = external_data_helper.ExternalDataInfo(tensor).location

@@ -33,8 +33,7 @@ class TensorSpec:
         if self.dtype is None:
             return value
         if not isinstance(getattr(value, "dtype", None), np.dtype) or isinstance(value, np.generic | ks.Tensor):
-            is_typed, value = hasattr(value, "dtype"), ks.to_numpy(value)
-            value = value if is_typed else value.astype(self.dtype, casting="same_kind")
+            value = ks.to_numpy(value) if hasattr(value, "dtype") else _converted(ks.to_numpy(value), self.dtype)
         are_strings = self.dtype.kind == "O" and value.dtype.kind == "U"
         if value.dtype not in (self.dtype, self.dtype.newbyteorder()) and not are_strings:
             raise TypeError(f"the input {name!r} has type {value.dtype}; expected {self}")
@@ -44,6 +43,13 @@ class TensorSpec:
         ):
             raise ValueError(f"the input {name!r} has shape {tuple(value.shape)}; expected {self}")
         return value
+
+
+def _converted(numbers: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+    """Python's numbers take the input's type, unless that is an integer one which cannot hold them."""
+    if numbers.dtype.kind in "iu" and dtype.kind in "iu":
+        return converted if np.array_equal(converted := numbers.astype(dtype), numbers) else numbers
+    return numbers.astype(dtype) if np.can_cast(numbers.dtype, dtype, "same_kind") else numbers
 
 
 def checked_inputs(specs: Mapping[str, TensorSpec], inputs: Any) -> dict[str, Any]:

@@ -80,6 +80,19 @@ def test_a_formula_broadcasts_and_takes_numbers():
     assert_close(y, s / (1 + np.exp(-s)), 1e-3)
 
 
+def test_a_number_may_come_before_the_array_that_sets_the_type():
+    result = ks.elementwise("a - b", 2.0, dpnp.ones(3, dtype="f4"))
+    assert isinstance(result, dpnp.ndarray)
+    assert result.asnumpy().tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("function", "dtype"), [(ks.quantize, np.float32), (ks.dequantize, np.uint8)])
+@pytest.mark.parametrize("zero_point", [256, -1, 0.5, math.nan])
+def test_a_zero_point_must_fit_the_integers(function, dtype, zero_point):
+    with pytest.raises(ValueError, match="whole numbers that uint8 holds"):
+        function(np.ones(3, dtype), 1.0, zero_point)
+
+
 def test_formulas_that_differ_in_the_sign_of_a_zero():
     x = np.ones(1, np.float32)
     assert [ks.elementwise(formula, x).item() for formula in ("a / 0", "a / -0")] == [INF, -INF]

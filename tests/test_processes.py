@@ -109,6 +109,19 @@ print(ks.conv(x, w).max())"""
     assert python(START + code) == "True " * 7 + "False 36.0"  # the last fits the device, but not the cap
 
 
+def test_a_device_that_runs_out_raises_a_memory_error():
+    code = """import dpnp
+w, devices = np.ones((4, 4, 1, 1), np.float32), [ks.device_for(None, name).as_gpu() for name in ("opencl:cpu", "cl:0")]
+x = dpnp.broadcast_to(dpnp.ones(1, dtype="f4"), (1, 4, 6000, 6000))
+ks.conv(x[..., :9, :9], w)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (300 << 20),) * 2)
+for call in lambda: ks.conv(x, w), *(functools.partial(device.allocate, 1 << 29) for device in devices):
+    try: call()
+    except MemoryError as error: print("no room" in str(error), end=" ")"""
+    assert python(f"{START}import functools\n{code}") == "True True True"
+
+
 def test_a_spawned_child_runs_a_used_layer():
     layer = ks.Conv(W)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from selector_core.runtime import program_cache
+from selector_core.runtime import byte_products, program_cache
 
 from .helpers import AVX2, python
 
@@ -17,7 +17,7 @@ from .helpers import AVX2, python
 CALL = """
 import selector_core as ks, pyopencl
 from selector_core.runtime import byte_products, dpctl_device, sycl_binaries
-byte_products._cpu_has_vnni = lambda: False  # its trial would be one more file
+byte_products._compiles_vnni = lambda _: False  # its trial would be one more file
 compiled = []
 def counted(function): return lambda *given: compiled.append(1) or function(*given)
 dpctl_device.compile_text = counted(dpctl_device.compile_text)
@@ -138,3 +138,21 @@ def test_the_command_shows_and_clears_them(run):
     assert run("cache", "--json")["programs"]["count"] == 1
     run("cache", "clear", "--programs")
     assert "0 programs" in run("cache")
+
+
+@pytest.mark.parametrize("device", ["opencl:cpu", "cl:0"])
+def test_a_stored_binary_lacks_its_module_and_serves_both_runtimes(folder, device):
+    python(CALL.format("sycl_binaries._CPU_DRIVER_VERSION = 'another'", None))
+    [whole] = program_cache.files().values()
+    program_cache.trim(0)
+    python(CALL.format("", None))
+    [light] = program_cache.files().values()
+    assert light.st_size < whole.st_size / 2
+    assert python(CALL.format("", device)) == "[9.] 0"
+
+
+@pytest.mark.parametrize(("control", "files"), [(b"binary", 1), (b"", 0)])
+def test_a_failed_trial_is_remembered_only_if_the_helper_works(monkeypatch, control, files):
+    monkeypatch.setattr(byte_products, "_compiled_elsewhere", lambda _, text: b"" if "sums" in text else control)
+    assert not byte_products._compiles_vnni(AVX2)
+    assert len(program_cache.files()) == files

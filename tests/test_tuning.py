@@ -77,6 +77,11 @@ def test_tuning_leaves_the_callers_buffers_alone_and_keeps_to_its_budget():
     assert_close(layer(X, shared, shared), correlate(X, W) + 1)
 
 
+def test_tuning_what_no_kernel_accepts_gives_the_reasons(registry):
+    with pytest.raises(ks.UnsupportedError, match="denied"):
+        ks.Conv(W, deny=list(registry.kernels)).tune(X)
+
+
 def test_a_later_process_uses_the_result(tuning_file):
     remember("reference")
     assert json.loads(tuning_file.read_text())["entries"][0]["problem"] == "conv x=1x8x12x12 w=8x8x1x1"

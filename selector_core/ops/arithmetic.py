@@ -31,13 +31,14 @@ def elementwise(formula: str, *arrays: Any, out_dtype: Any = None, **options: Un
     parsed = Formula.parse(formula)
     if len(arrays) != len(parsed.inputs):
         raise ValueError(f"the formula uses {parsed.inputs}, but there are {len(arrays)} arrays")
-    # As in NumPy, Python's numbers do not widen the result.
-    types = [as_array(each, "an array")[1].dtype for each in arrays if type(each) not in (int, float)]
-    widest = widest_float(map(DType.of, types))
-    number_type = np.float64 if widest is DType.F64 else np.float32
-    operands = [np.asarray(each, number_type) if type(each) in (int, float) else each for each in arrays]
+    given = dict(zip(INPUT_NAMES, arrays, strict=False))
+    numbers = {name: each for name, each in given.items() if type(each) in (int, float)}
+    operands = {name: each for name, each in given.items() if name not in numbers}
+    # As in NumPy, Python's numbers do not widen the result. They come last, as the first input sets its array type.
+    widest = widest_float(DType.of(as_array(each, name)[1].dtype, name) for name, each in operands.items())
+    operands |= {name: np.asarray(n, np.float64 if widest is DType.F64 else np.float32) for name, n in numbers.items()}
     dtype = None if out_dtype is None else DType.of(out_dtype, "out_dtype")
-    return call(_Elementwise(parsed, widest, dtype), dict(zip(INPUT_NAMES, operands, strict=False)), options)
+    return call(_Elementwise(parsed, widest, dtype), operands, options)
 
 
 def quantize(
@@ -77,12 +78,16 @@ def _result_type(dtype: Any, allowed: tuple[DType, ...], options: CallOptions) -
 
 def _rescale(formula: str, x: Any, scale: Any, zero_point: Any, axis: int, dtype: DType, options: CallOptions) -> Any:
     shape = x.shape if isinstance(x, Tensor) else as_array(x, "input")[1].shape
-    real: Any = np.float64 if DType.F64 in (dtype, DType.of(as_array(x, "input")[1].dtype, "x")) else np.float32
+    types = dtype, DType.of(as_array(x, "input")[1].dtype, "x")
+    real: Any = np.float64 if DType.F64 in types else np.float32
     scales, points = (
         to_numpy(value, name).astype(real) for name, value in (("scale", scale), ("zero_point", zero_point))
     )
     if not np.all((scales > 0) & (scales < math.inf)):
         raise ValueError(f"scale is {scale}; expected positive, finite numbers")
+    limits = next((np.iinfo(each.numpy) for each in types if not each.is_float), None)
+    if limits and not np.array_equal(points, np.rint(points).clip(limits.min, limits.max)):
+        raise ValueError(f"zero_point is {zero_point}; expected whole numbers that {limits.dtype} holds")
 
     def along_axis(values: np.ndarray, name: str) -> np.ndarray:
         if values.size == 1:
@@ -128,7 +133,7 @@ class _Elementwise:
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[ElementwiseParams, dict[str, Form]]:
         rank = max(map(len, _shapes(forms)))
-        operands = _operands(forms, max(rank, 1))
+        operands = _operands(dict(sorted(forms.items())), max(rank, 1))
         output, results = _output(
             forms, ElementwiseParams.usual_output(operands).packed(self.out_dtype or self.widest), rank
         )

@@ -128,5 +128,7 @@ def _frozen(name: str, value: Any) -> Any:
         if value not in (True, False):
             raise TypeError(f"{name} is {value!r}; expected True or False")
         return bool(value)
+    if name == "padding_mode" and not isinstance(value, str):
+        raise TypeError(f'padding_mode is {value!r}; expected a name, such as "zeros"')
     # Checked here, as 2.0 and True would find the prepared plans of 2 and 1.
     return value if isinstance(value, str) else whole_number(value, name, -math.inf, math.inf)

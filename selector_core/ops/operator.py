@@ -113,7 +113,7 @@ class Operator:
         prepared = self._prepared.get(key)
         if prepared is None:
             with self._lock:
-                prepared = self._prepare(placed, device)
+                prepared = self._prepared.get(key) or self._prepare(placed, device)  # another thread may have
                 if len(self._prepared) >= _MOST_FORMS:
                     del self._prepared[next(iter(self._prepared))]
                     self._short_cuts = {}
@@ -146,6 +146,8 @@ def shared_operator(settings: Settings, options: Options, device: Hashable, alia
 
     A caller that can name the settings more cheaply than it can make them gives an `alias`, for `aliased_operator`.
     """
+    if not isinstance(device, Hashable):
+        raise TypeError(f"device is {device!r}; expected one device, or its name")
     operator = _operators.get((settings, options, device)) or Operator(settings, options, device)
     if len(_operators) >= _MOST_OPERATORS:
         forget_shared_operators()

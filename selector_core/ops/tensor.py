@@ -12,6 +12,8 @@ from ..params import check_rank
 from ..runtime.devices import kind_of
 from ..tensors import DType, Layout, Shape, TensorDesc
 
+_LARGEST_PITCH = 2**48  # beyond any memory. Only an axis of size 1 could have more.
+
 
 class Tensor:
     """[batch, channels, *space] in a NumPy, dpnp, pyopencl or torch buffer, which is used without a copy.
@@ -45,7 +47,7 @@ class Tensor:
             )
             desc = replace(padded, offset=padded.offset + offset)
         elif pads is None:
-            steps = [geometry.whole_number(pitch, "a pitch", -math.inf, math.inf) for pitch in pitches]
+            steps = [geometry.whole_number(pitch, "a pitch", -_LARGEST_PITCH, _LARGEST_PITCH) for pitch in pitches]
             desc = TensorDesc.with_pitches(dtype, sizes, order, steps, offset)
         else:
             raise ValueError("both pads and pitches are given; expected one, as each implies the other")

@@ -1,6 +1,7 @@
 """Devices, memory, compiling and launching. A runtime plugin implements the classes exported here."""
 
-from .interface import ArrayKind, Buffer, BuildError, Device, NoDeviceError, Runtime, StagingWarning
+from .errors import BuildError, NoDeviceError, StagingWarning
+from .interface import ArrayKind, Buffer, Device, Runtime
 from .program import Program
 
 __all__ = [

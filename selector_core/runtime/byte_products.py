@@ -36,10 +36,15 @@ def _compiles_vnni(info: DeviceInfo) -> bool:
     header = read_source("selector_kernels.include", "byte_products.h").text
     text = _TRIAL.format(width=info.vector_width(DType.I32), header=header)
     if (binary := program_cache.read(info, text)) is None:
-        with helper_process(info) as compile_there:
-            binary = compile_there(text)
-        program_cache.store(info, text, binary)
+        binary = _compiled_elsewhere(info, text)
+        if binary or _compiled_elsewhere(info, "kernel void trial() {}"):  # or else the process was at fault
+            program_cache.store(info, text, binary)
     return bool(binary)
+
+
+def _compiled_elsewhere(info: DeviceInfo, text: str) -> bytes:
+    with helper_process(info) as compile_there:
+        return compile_there(text)
 
 
 def _cpu_flags() -> str:

@@ -7,28 +7,26 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from . import program_cache
+from .errors import BuildError
 from .helper import helper_process
-from .interface import BuildError, Device
+from .interface import Device
 from .program import Program
 from .progress import tracked
 
 _PROGRAMS_PER_HELPER, _MOST_HELPERS = 3, 7  # each takes 0.3 s to start, and 100 MB
-_THREADS = 16  # more than the cores, as a load spends most of its time waiting for the interpreter
 
 
 def compile_ahead(device: Device, programs: Iterable[Program]) -> None:
-    """Load those that are stored and compile the others, while `programs` makes more. Errors wait for their use."""
+    """Compile those that are not stored, while `programs` makes more. Errors wait for their use."""
     waiting: list[Program] = []  # the longest is taken first, so that all end together
     seen, helpers = set[str](), 0
     most_helpers = min((os.process_cpu_count() or 1) - 1, _MOST_HELPERS) if device.can_use_helpers else 0
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadPoolExecutor(_MOST_HELPERS) as threads:
         try:
             for program in (each for each in programs if each.text not in seen):
                 seen.add(program.text)
                 if not program_cache.holds(device.info, program.text):
                     bisect.insort(waiting, program, key=lambda each: len(each.text))
-                elif most_helpers:
-                    threads.submit(device.build, program)
                 if helpers < min(len(waiting) // _PROGRAMS_PER_HELPER, most_helpers):
                     helpers += 1
                     threads.submit(_help, device, waiting)

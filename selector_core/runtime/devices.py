@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..registry import installed
+from .errors import NoDeviceError
 from .forking import check_not_forked
 from .host_arrays import NUMPY, TORCH
-from .interface import ArrayKind, Device, NoDeviceError
+from .interface import ArrayKind, Device
 
 
 def all_devices() -> list[Device]:

@@ -15,7 +15,8 @@ from ..key import DeviceFeature
 from . import program_cache, sycl_binaries
 from .byte_products import with_byte_products
 from .compiler import compile_text
-from .interface import Buffer, BuildError, Device, Known, Launcher, Start
+from .errors import BuildError, as_memory_error
+from .interface import Buffer, Device, Known, Launcher, Start
 from .program import CACHED_PROGRAMS, Program
 from .workspace import ALIGNMENT
 
@@ -30,7 +31,8 @@ class DpctlDevice(Device):
         self._launch_queue = dpctl.SyclQueue(queue.sycl_context, device, property="in_order")
 
     def allocate_own(self, nbytes: int) -> Buffer:
-        return dpctl.memory.MemoryUSMDevice(nbytes, alignment=ALIGNMENT, queue=self.queue), 0
+        with as_memory_error(dpctl.memory.USMAllocationError, nbytes):
+            return dpctl.memory.MemoryUSMDevice(nbytes, alignment=ALIGNMENT, queue=self.queue), 0
 
     def write_own(self, buffer: Buffer, data: np.ndarray) -> None:
         _slice(buffer, data.size).copy_from_host(np.require(data, requirements="W"))
@@ -102,12 +104,13 @@ def _compile(context: dpctl.SyclContext, device: dpctl.SyclDevice, text: str, en
     info = _describe(device)
     if sycl_binaries.can_load():
         stored = program_cache.read(info, text)
-        if stored and (function := sycl_binaries.load(context, device, stored, entry)):
-            return function
-        binary = compile_text(info.name, info.driver, text).binary
-        if binary and (function := sycl_binaries.load(context, device, binary, entry)):
-            program_cache.store(info, text, binary)
-            return function
+        for is_new in False, True:
+            whole = compile_text(info.name, info.driver, text).binary if is_new else stored
+            binary = whole and sycl_binaries.lightened(info, whole)
+            if binary and (function := sycl_binaries.load(context, device, binary, entry)):
+                if binary is not stored:
+                    program_cache.store(info, text, binary)
+                return function
     try:
         compiled = dpctl.program.create_program_from_source(dpctl.SyclQueue(context, device), text)
     except dpctl.program.SyclProgramCompilationError:

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..tensors import BUFFER_ALIGNMENT, Shape
 from . import dpctl_device, usm_pool
-from .interface import ArrayKind, Buffer, Device, StagingWarning
+from .errors import StagingWarning
+from .interface import ArrayKind, Buffer, Device
 
 
 class _Dpnp(ArrayKind):

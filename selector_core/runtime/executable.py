@@ -8,7 +8,8 @@ import numpy as np
 
 from ..plan import JOB_COUNTER, Launch, Plan
 from ..tensors import round_up
-from .interface import Buffer, BuildError, Device, Known, Launcher, Start
+from .errors import BuildError
+from .interface import Buffer, Device, Known, Launcher, Start
 from .program import Program, assemble
 from .workspace import ALIGNMENT
 
@@ -78,6 +79,8 @@ class Executable:
             if unknown := [name for name in program.buffers if name not in allowed]:
                 raise BuildError(f"{launch.entry} uses the buffer {unknown[0]!r}; it may use {sorted(allowed)}")
             return program, self.device.build(program)
+        except MemoryError:
+            raise
         except Exception as error:
             failure = error if isinstance(error, BuildError) else BuildError(f"{launch.entry}: {error!r}")
             failure.kernel = launch.kernel

@@ -1,7 +1,6 @@
 """What a runtime provides: devices, and the kind of array that lives on them."""
 
 import copy
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -31,35 +30,11 @@ type Known = Mapping[str, Buffer | str]
 # A compiled program. Binding it to the known buffers is done once, and leaves a call as little as possible to do.
 type Launcher = Callable[[Known], Start]
 
-_MOST_LOG_LINES = 40
-# One misused built-in function brings dozens of these, which would bury the error.
-_OVERLOAD_NOTES = re.compile(r"^opencl-c\.h:.*: note: .*\n(?: .*\n)*", re.MULTILINE)
-
-
-class BuildError(RuntimeError):
-    """A program did not compile, or its launch is malformed. The message holds the compiler's log."""
-
-    kernel = ""  # the plugin whose plan it was
-
-    @classmethod
-    def from_log(cls, log: str) -> BuildError:
-        lines = _OVERLOAD_NOTES.sub("", log).splitlines()
-        rest = [f"(and {len(lines) - _MOST_LOG_LINES} more lines)"] if len(lines) > _MOST_LOG_LINES else []
-        return cls("\n".join(["the program did not compile:", *lines[:_MOST_LOG_LINES], *rest]))
-
-
-class NoDeviceError(RuntimeError):
-    """There is no device to run on. The message says what to try."""
-
-
-class StagingWarning(UserWarning):
-    """An array had to be copied, as its own device cannot build OpenCL C."""
-
 
 class Device(ABC):
     """A queue on a device."""
 
-    can_use_helpers = False  # whether it loads, in any thread, the binaries that compiler.py makes in other processes
+    can_use_helpers = False  # whether it loads the binaries that compiler.py makes in other processes
 
     def __init__(self, label: str, info: DeviceInfo, shares_host_memory: bool) -> None:
         self.label = label  # what `device=` takes to find it

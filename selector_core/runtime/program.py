@@ -16,9 +16,10 @@ import numpy as np
 
 from ..device_info import DeviceInfo
 from ..plan import Argument, Constant, Launch, Operand, Pointer, Source, c_literal, read_source
-from .interface import Buffer, BuildError, Known
+from .errors import BuildError
+from .interface import Buffer, Known
 
-CACHED_PROGRAMS = 128  # in memory, by each runtime. One takes up to 7 MB.
+CACHED_PROGRAMS = 128  # in memory, by each runtime. One takes up to 7 MB, or 0.5 if lightened.
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+"([\w.]+)".*$')
 _AXES_BY_RANK = ["", "f", "bf", "bfx", "bfyx", "bfzyx"]
 

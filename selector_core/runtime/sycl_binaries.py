@@ -1,13 +1,15 @@
 """Loading a native binary as a dpctl kernel, which dpctl does not offer.
 
-This calls C++ functions of libsycl by their mangled names, and dpctl's C interface. So it is used only with the
-versions that it was tried on. With others, programs are compiled from source in each process.
+This calls C++ functions of libsycl by their mangled names, and dpctl's C interface, and knows the form of Intel's CPU
+binaries. So it is used only with the versions that it was tried on. With another dpctl, programs are compiled from
+source in each process; with another driver, binaries stay whole.
 """
 
 import contextlib
 import ctypes
 import functools
 import os
+import struct
 import sys
 from ctypes import CFUNCTYPE, PYFUNCTYPE, byref, c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from pathlib import Path
@@ -16,14 +18,19 @@ from typing import Any
 import dpctl
 import dpctl.program
 
-from .compiler import opencl
+from ..device_info import DeviceInfo
+from .compiler import compile_text, opencl
 
-_DPCTL_VERSION, _SYCL = "0.22.", "libsycl.so.9"
+_DPCTL_VERSION, _SYCL, _CPU_DRIVER_VERSION = "0.22.", "libsycl.so.9", "2026."
 _EXECUTABLE_STATE, _OPENCL_BACKEND, _OBJECT_BYTES = 2, 1, 16
 _MAKE_BUNDLE = "_ZN4sycl3_V16detail18make_kernel_bundleEmRKNS0_7contextEbNS0_12bundle_stateENS0_7backendE"
 _MAKE_KERNEL = (
     "_ZN4sycl3_V16detail11make_kernelERKNS0_7contextERKNS0_13kernel_bundleILNS0_12bundle_stateE2EEEmbNS0_7backendE"
 )
+# A CPU binary is an ELF file. These sections follow each other without gaps, and their names end it.
+_SECTIONS = b"\0.ocl.ir\0.ocl.meta\0.ocl.obj\0.ocl.ver\0"
+_START_AND_SIZE, (_MODULE_FIELDS, *_LATER_FIELDS) = struct.Struct("<QQ"), range(0x98, 0x1C0, 0x40)
+_LIGHT_MODULE_BYTES = 4096  # an empty one has 2,700
 
 
 class _Functions:
@@ -81,3 +88,30 @@ def load(context: dpctl.SyclContext, device: dpctl.SyclDevice, binary: bytes, en
         sycl.make_kernel(kernel, context.addressof_ref(), bundle, function, False, _OPENCL_BACKEND)
         stack.callback(sycl.delete_kernel, kernel)
         return sycl.copy_to_python(kernel, name)
+
+
+def lightened(info: DeviceInfo, binary: bytes) -> bytes:
+    """With an empty LLVM module in place of the program's, which the driver would parse and hold: 40 ms and 5 MB.
+
+    It runs the machine code, and takes the kernels' properties from `.ocl.meta`. Were it to compile the module
+    instead, it would find no such function, and so `load` would refuse the binary.
+    """
+    if not (info.driver.startswith(_CPU_DRIVER_VERSION) and binary.endswith(_SECTIONS)):
+        return binary
+    start, size = _START_AND_SIZE.unpack_from(binary, _MODULE_FIELDS)
+    if size <= _LIGHT_MODULE_BYTES:
+        return binary
+    empty = _empty_module(info)
+    light = bytearray(binary[:start] + empty + binary[start + size :])
+    _START_AND_SIZE.pack_into(light, _MODULE_FIELDS, start, len(empty))
+    for fields in _LATER_FIELDS:
+        later_start, later_size = _START_AND_SIZE.unpack_from(binary, fields)
+        _START_AND_SIZE.pack_into(light, fields, later_start + len(empty) - size, later_size)
+    return bytes(light)
+
+
+@functools.cache
+def _empty_module(info: DeviceInfo) -> bytes:
+    binary = compile_text(info.name, info.driver, " ").binary
+    start, size = _START_AND_SIZE.unpack_from(binary, _MODULE_FIELDS)
+    return binary[start : start + size]

@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -89,12 +90,8 @@ def remember(entry: Entry) -> None:
 
 def merge(path: Path, entries: Iterable[Entry]) -> None:
     """Add entries to a file. They replace those with the same key."""
-    import filelock
-
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _check_writable(path)
-    with filelock.FileLock(path.with_name(f".{path.name}.lock")):
+    with _lock_for_writing(path):
         merged = _read_or_set_aside(path) | {entry.key: entry for entry in entries}
         content = {"format": FORMAT, "entries": [dataclasses.asdict(merged[key]) for key in sorted(merged)]}
         draft = path.with_name(f".{path.name}.new")
@@ -103,14 +100,18 @@ def merge(path: Path, entries: Iterable[Entry]) -> None:
 
 
 def clear(path: Path) -> None:
-    _check_writable(path)
-    _read_or_set_aside(path)  # so that nothing is deleted which this release cannot read
-    path.unlink(missing_ok=True)
+    with _lock_for_writing(path.resolve()):
+        _read_or_set_aside(path)  # so that nothing is deleted which this release cannot read
+        path.unlink(missing_ok=True)
 
 
-def _check_writable(path: Path) -> None:
+def _lock_for_writing(path: Path) -> AbstractContextManager[object]:
+    import filelock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists() and not path.stat().st_mode & 0o222:
         raise PermissionError(f"{path} is read-only")
+    return filelock.FileLock(path.with_name(f".{path.name}.lock"))
 
 
 def _read_or_set_aside(path: Path) -> dict[Key, Entry]:

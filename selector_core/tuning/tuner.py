@@ -72,7 +72,8 @@ def checked_budget(budget: float) -> float:
 
 def _in_turn(selector: Selector, report: Report) -> Iterator[Candidate]:
     """Each kernel's default, starting with the chosen one's; then all their other variants, by estimate."""
-    names = [report.winner.name] if selector.options.force else [c.name for c in report.candidates if c.accepted]
+    chosen = report.winner  # which raises, with each kernel's reason, if there is none
+    names = [chosen.name] if selector.options.force else [c.name for c in report.candidates if c.accepted]
     kernels = [selector.registry.kernels[name] for name in names]
     variants = [[c for c in selector.candidates(kernel, report.params) if c.accepted] for kernel in kernels]
     yield from (default for default, *_ in variants)

@@ -1,5 +1,7 @@
 """Joining the element-wise work that is left into longer formulas."""
 
+import numpy as np
+
 import selector_core as ks
 
 from ..layers import Map, Users, Value, sources
@@ -18,7 +20,9 @@ def merge_into_users(value: Value, layer: Map, users: Users) -> None:
         if not (user and isinstance(user.layer, Map) and user.shape == value.shape):
             continue
         terms = [*layer.terms, *user.layer.terms]
-        if len(terms) <= _MOST_TERMS and len(sources(terms)) <= len(ks.INPUT_NAMES):
+        # A formula is computed in float64 only if one of its tensors is.
+        keeps_precision = value.dtype != np.float64 or any(each.dtype == np.float64 for each in (user, *sources(terms)))
+        if keeps_precision and len(terms) <= _MOST_TERMS and len(sources(terms)) <= len(ks.INPUT_NAMES):
             nodes = [*layer.nodes, *(node for node in user.layer.nodes if node not in layer.nodes)]
             user.layer = Map({}, terms, nodes=nodes)
             users[value].remove(user)

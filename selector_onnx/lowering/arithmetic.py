@@ -10,8 +10,8 @@ import onnx
 import selector_core as ks
 
 from ..axes import along
-from ..folding import batch_norm_terms
 from ..layers import Value
+from ..scaling import batch_norm_terms
 from ..tracing import FLOATS, Trace, number, require
 
 _SAME_NAME = (

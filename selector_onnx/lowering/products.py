@@ -51,7 +51,7 @@ def _convolution(
 
 def _integer_operands(x: Value, w: Value, params: ks.ConvParams) -> tuple[Value, Value, dict[str, Any]] | None:
     # A matrix of weights has been given axes of size 1.
-    matrix = w.layer.inputs["input"] if w.layer and w.layer.keeps_values and params.taps == 1 else w
+    matrix = w.unshaped if params.taps == 1 else w
     is_matrix = matrix.ndim == 2 and matrix.shape == w.shape[:2]
     if not ((pixels := x.quantized) and (weights := (matrix if is_matrix else w).quantized)):
         return None

@@ -76,7 +76,10 @@ def split(trace: Trace, x: Value, sizes: Value | None = None, *, axis: int = 0, 
 def gather(trace: Trace, x: Value, indices: Value, *, axis: int = 0) -> Value:
     require(indices.constant is not None and indices.size == 1)
     axis = from_front(axis, x.ndim)
-    index = from_front(indices.constant.item(), x.shape[axis])
+    index, size = indices.constant.item(), x.shape[axis]
+    if not -size <= index < size:
+        raise ValueError(f"the index is {index}; axis {axis} has size {size}")
+    index %= size
     part = sliced(trace, x, {axis: slice(index, index + 1)})
     return trace.reshape(part, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 

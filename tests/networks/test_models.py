@@ -200,3 +200,30 @@ def test_tune_takes_a_model(run, path, tmp_path, tuning_file):
     np.save(tmp_path / "x.npy", X)
     [layer] = run("tune", path, tmp_path / "x.npy", "--budget", "0.2", "--json")["layers"]
     assert layer["problem"] in tuning_file.read_text()
+
+
+def test_lists_take_the_type_of_the_input_if_it_holds_them():
+    model = selector_onnx.load(model_of("y = Identity(x)", "(uint8[n] x) => (uint8[] y)"))
+    np.testing.assert_array_equal(model.run({"x": [1, 255]})["y"], np.uint8([1, 255]), strict=True)
+    for wrong in [1, 256], [0.5]:
+        with pytest.raises(TypeError, match="the input 'x' has type"):
+            model.run({"x": wrong})
+
+
+def test_constants_that_cannot_be_computed_are_refused_at_load():
+    with pytest.raises(selector_onnx.ModelError, match="the Gather node"):
+        selector_onnx.load(model_of("g = Gather(bias, at) y = Add(x, g)", at=np.array([9])))
+    untyped = model_of("y = Conv(x, w)")
+    untyped.graph.initializer[0].data_type = 0
+    with pytest.raises(selector_onnx.ModelError, match="'w' has no type"):
+        selector_onnx.load(untyped)
+
+
+def test_a_model_keeps_the_plans_of_its_last_shapes(monkeypatch):
+    monkeypatch.setattr("selector_onnx.model._KEPT_SHAPES", 2)
+    model = selector_onnx.load(model_of("y = Conv(x, w)"))
+    assert model.packed_bytes == 0
+    for size in 3, 4, 5, 3:
+        assert model.run({"x": normal(1, 8, size, 6)})["y"].shape == (1, 8, size, 6)
+    assert len(model._stages) == 2
+    assert model.packed_bytes == sum(report.winner.packed_bytes for report in [*model._stages][-1].pipeline.reports)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import selector_core as ks
 import selector_onnx
 
 from ..helpers import assert_close, integers, normal
@@ -292,3 +293,35 @@ def test_a_repeated_node_stays_if_it_is_random_or_a_subgraph_reads_it():
     model = model_of(body, "(float[n,8,h,w] x, bool flag) => (float[] noise, float[] zeros)")
     results = selector_onnx.load(model).run({"x": X, "flag": np.array(True)})
     assert (results["noise"].any(), results["zeros"].any()) == (True, False)
+
+
+def test_a_formula_keeps_the_precision_of_its_inner_tensors():
+    body = "d = Cast<to=11>(x) s = Add(d, large) t = Sub(s, large) y = Cast<to=1>(t)"
+    checked_layers(model_of(body, large=np.array([1e9])))
+    checked_layers(model_of(f"c = Conv(x, w) {body.replace('(x)', '(c)')}", large=np.array([1e9])))
+
+
+def test_weights_may_be_joined_at_run_time():
+    model = model_of("v = Concat<axis=0>(a, a) y = Conv(x, v)", "(float[n,8,h,w] x, float[4,8,1,1] a) => (float[] y)")
+    assert checked_layers(model, {"x": X, "a": normal(4, 8, 1, 1)})[-1] == "Conv"
+
+
+def test_a_shuffle_of_many_axes_runs_on_the_device():
+    model = model_of("y = Transpose<perm=[0,1,5,2,6,3,7,4]>(x)", "(float[] x) => (float[] y)")
+    assert checked_layers(model, {"x": normal(1, 256, 2, 2, 2, 3, 3, 3)}) == ["Transpose"]
+
+
+@pytest.mark.parametrize("opset", [13, 17, 21])
+def test_constants_are_dequantised_in_any_opset(opset):
+    body = "b = DequantizeLinear(whole, half) y = Conv(x, w, b)"
+    model = model_of(body, opset=opset, whole=np.arange(8, dtype=np.int32), half=0.5)
+    expected = selector_onnx.load(model_of("y = Conv(x, w, b)", b=np.arange(8, dtype=np.float32) / 2)).run({"x": X})
+    assert_close(selector_onnx.load(model).run({"x": X})["y"], expected["y"])
+
+
+def test_a_gpu_gets_no_prologue():
+    body = """c = Conv(x, w) p = MaxPool<kernel_shape=[2,2]>(c) n = BatchNormalization(p, scale, shift, mean, variance)
+              r = Relu(n) y = Conv(r, w)"""
+    on_cpu, on_gpu = (selector_onnx.load(model_of(body, **NORM), d) for d in (None, ks.device_for(None).as_gpu()))
+    assert [len(each.profile({"x": X}, 1).layers) for each in (on_cpu, on_gpu)] == [3, 4]
+    assert_close(on_gpu.run({"x": X})["y"], on_cpu.run({"x": X})["y"])
