@@ -10,7 +10,7 @@ import onnx
 import selector_core as ks
 
 from ..axes import along, from_front
-from ..layers import Scale, Value
+from ..layers import Concat, Scale, Value
 from ..tracing import BYTES, FLOATS, Trace, require
 
 
@@ -29,8 +29,16 @@ def quantize(
     dtype = zero_point.dtype if zero_point else onnx.helper.tensor_dtype_to_np_dtype(declared)
     require(dtype in BYTES and not block_size and x.dtype == scale.dtype == np.float32)
     operands, constants = _operands(trace, x, scale, zero_point or Value.of(np.zeros((), dtype)), axis)
-    if trace.fuses and constants and constants.axis is None and (integers := _as_integers(trace, x, constants)):
-        return integers
+    if trace.fuses and constants and constants.axis is None:
+        if integers := _as_integers(trace, x, constants):
+            return integers
+        if isinstance(joined := x.layer, Concat) and all(part.quantized for part in joined.inputs.values()):
+            # Each part goes from bytes to bytes, and no floats are stored.
+            parts = {
+                name: quantize(trace, part, scale, zero_point, output_dtype=output_dtype)
+                for name, part in joined.inputs.items()
+            }
+            return trace.add(replace(joined, inputs=parts), x.shape, dtype)
     return trace.map(ks.QUANTIZE, *operands, dtype=dtype, quantizes=constants)
 
 

@@ -266,6 +266,16 @@ def test_factors_for_each_channel_go_into_a_pointwise_convolution(body, layers):
     assert checked_layers(model_of(f"c = Conv(x, w, bias) {body}", **NORM)) == ["Conv", *layers]
 
 
+@pytest.mark.parametrize("second", ["x", "fixed"])
+def test_the_parts_of_a_concatenation_are_requantised_one_by_one(second):
+    body = f"""{through("a", "x", "step")} {through("b", second, "coarse")} c = Concat<axis=1>(a, b, a)
+               y = QuantizeLinear(c, step, point)"""
+    steps = {"step": 2.0**-5, "coarse": 2.0**-4, "point": np.uint8(100)}
+    model = model_of(body, "(float[n,8,h,w] x) => (uint8[] y)", fixed=normal(*X.shape, seed=1), **steps)
+    layers = checked_layers(model, tolerance=0)
+    assert ("DequantizeLinear+QuantizeLinear" in layers) == (second == "x")
+
+
 def test_a_zero_point_that_changes_with_the_input():
     body = "q, scale, point = DynamicQuantizeLinear(x) y = ConvInteger(q, whole, point)"
     model = model_of(body, "(float[n,8,h,w] x) => (int32[] y)", whole=integers(8, 8, 1, 1, dtype=np.int8))
