@@ -1,6 +1,7 @@
 """The conformance suite finds each kind of fault, and says how to meet it again."""
 
 import shlex
+import threading
 
 import pytest
 
@@ -33,8 +34,10 @@ def without_shrinking(monkeypatch):
 
 
 def test_the_unbroken_kernel_passes():
+    threads = set(threading.enumerate())
     outcome = testing.check(OneTap(), extra_forms=1)
     assert (outcome.passed, outcome.cases >= 5, outcome.untried) == (True, True, ())
+    assert set(threading.enumerate()) <= threads
 
 
 @pytest.mark.usefixtures("without_shrinking")

@@ -4,6 +4,7 @@ import faulthandler
 import functools
 import itertools
 import shlex
+import threading
 import time
 import traceback
 import warnings
@@ -142,6 +143,7 @@ class _Sandbox:
     def __init__(self, kernel: Kernel, operation: Operation, device: str | None) -> None:
         self._judge = functools.partial(_judge, kernel, operation, device)
         self._pool: Any = None
+        self._earlier_threads = set(threading.enumerate())
 
     def fault(self, case: Case) -> str | None:
         import loky
@@ -166,6 +168,10 @@ class _Sandbox:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = None
+        # loky leaves a thread to free its semaphores. If the process ended first, it would warn of a leak.
+        for thread in set(threading.enumerate()) - self._earlier_threads:
+            if thread.name == "QueueFeederThread":
+                thread.join(timeout=1)
 
 
 def _silence_worker() -> None:
