@@ -113,7 +113,9 @@ class Operator:
         prepared = self._prepared.get(key)
         if prepared is None:
             with self._lock:
-                prepared = self._prepared.get(key) or self._prepare(placed, device)  # another thread may have
+                if prepared := self._prepared.get(key):  # by another thread, while this one waited
+                    return placed, prepared
+                prepared = self._prepare(placed, device)
                 if len(self._prepared) >= _MOST_FORMS:
                     del self._prepared[next(iter(self._prepared))]
                     self._short_cuts = {}

@@ -23,9 +23,8 @@ def recognized(formula: ks.Formula) -> ks.Activation | None:
     for candidate in [*_CANDIDATES, *([ks.Activation.of("leaky_relu", slope)] if np.isfinite(slope) else [])]:
         expected = _values_of(candidate)
         limit = _TOLERANCE * np.maximum(np.abs(expected), np.abs(_PROBES).clip(max=1))
-        with np.errstate(invalid="ignore"):
-            if np.all(np.abs(values - expected) <= limit):
-                return candidate
+        if np.all(np.abs(values - expected) <= limit):
+            return candidate
     return None
 
 
