@@ -9,7 +9,7 @@ import numpy as np
 
 import selector_core as ks
 
-from .support import built_in_source, conv_key, even_part, in_3d, quiet_bytes, skipped_zeros
+from .support import built_in_source, conv_key, even_part, in_3d, phase_refusal, quiet_bytes, skipped_zeros
 from .support.jobs import LARGEST_SCRATCH_BYTES, bytes_of, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch, staging_constants
 from .support.tile import BYTES, PANELS, RegisterTile
@@ -25,8 +25,8 @@ class Direct(ks.Kernel):
     key = conv_key(ks.Feature.QUANTIZED | ks.Feature.TRANSPOSED | ks.Feature.PROLOGUE)
 
     def decline(self, params: ks.ConvParams, device: ks.DeviceInfo) -> str | None:
-        if params.transposed and math.prod(params.stride) > _MOST_PHASES:
-            return f"takes at most {_MOST_PHASES} phases, but the stride is {params.stride}"
+        if reason := phase_refusal(params, _MOST_PHASES):
+            return reason
         smallest = dict.fromkeys(("tile_rows", "tile_vectors", "box_pixels", "feature_jobs"), 1)
         nbytes = _Blocking(params, device, smallest).scratch_bytes
         if nbytes > LARGEST_SCRATCH_BYTES:

@@ -30,7 +30,7 @@ class StencilGpu(ks.Kernel):
 
     def variants(self, params: ks.ConvParams, device: ks.DeviceInfo) -> Iterator[ks.Variant]:
         _, height, length = in_3d(params.output.space)
-        along_y = [in_3d(sizes)[1] for sizes in (params.kernel_size, params.stride, params.dilation)]
+        along_y = _along_y(params)
         features = [count for count in (1, 2, 4) if params.group_outputs % count == 0]
         across = counts_for(ks.ceil_div(length, WIDTH), (2, 4, 8, 14, 16, 32, *[128] * (height == 1)))
         for rows, count, threads_x in itertools.product(counts_for(height, (1, 2, 4, 7, 8), 3), features, across):
@@ -61,13 +61,16 @@ class StencilGpu(ks.Kernel):
         )
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
-        along_y = [in_3d(sizes)[1] for sizes in (params.kernel_size, params.stride, params.dilation)]
-        constants = slide_constants(params, variant["rows"], variant["features"], *along_y)
+        constants = slide_constants(params, variant["rows"], variant["features"], *_along_y(params))
         constants["THREADS_X"] = variant["threads_x"]
         launch = _tiles(params, device, variant).launch(
             "stencil_gpu.cl", constants | {"SPARE_VECTORS": _SPARE_VECTORS}, {"lines": LINES}
         )
         return lines_packing(params, device, 1, along_y=False) + ks.Plan([launch])
+
+
+def _along_y(params: ks.ConvParams) -> list[int]:
+    return [in_3d(sizes)[1] for sizes in (params.kernel_size, params.stride, params.dilation)]
 
 
 def _tiles(params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> PlaneTiles:

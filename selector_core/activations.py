@@ -73,6 +73,13 @@ _ALIASES = {
 _NAMES = {name.replace("_", ""): name for name in FUNCTIONS} | _ALIASES
 
 
+def _is_number(value: Any) -> bool:
+    try:
+        return isinstance(value, numbers.Real) and not math.isnan(value)
+    except OverflowError:  # an int that no float holds
+        return False
+
+
 def _from_math(name: str) -> Any:
     return lambda v: np.vectorize(getattr(math, name), otypes=[v.dtype])(v)
 
@@ -100,8 +107,7 @@ class Activation:
         if canonical is None:
             raise ValueError(f"activation is {name!r}; expected one of {', '.join(sorted(FUNCTIONS))}")
         defaults = FUNCTIONS[canonical].defaults
-        are_numbers = all(isinstance(p, numbers.Real) and not math.isnan(p) for p in parameters)
-        if len(parameters) > len(defaults) or not are_numbers:
+        if len(parameters) > len(defaults) or not all(map(_is_number, parameters)):
             expected = f"numbers for {', '.join(defaults)}" if defaults else "none"
             raise ValueError(f"activation {canonical} has parameters {parameters}; expected {expected}")
         values = (*parameters, *list(defaults.values())[len(parameters) :])

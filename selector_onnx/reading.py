@@ -10,7 +10,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, inliner, numpy_helper, shape_inference, version_converter
 
-from .graph import Graph, ModelError, Node, frozen, one_line, with_inner_nodes
+from .graph import Graph, ModelError, Node, frozen, one_line, subgraphs_of, with_inner_nodes
 from .signature import TensorSpec
 
 type Source = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
@@ -49,9 +49,7 @@ def _graph(model: onnx.ModelProto, folder: Path | None) -> Graph:
     constants |= {tensor.values.name: _dense(tensor, folder) for tensor in model.graph.sparse_initializer}
     inputs = [each for each in model.graph.input if each.name not in constants]
     outline = _outline(model, inputs, constants)
-    for tensor in external_data_helper._get_all_tensors(outline):
-        if external_data_helper.uses_external_data(tensor):
-            tensor.CopyFrom(numpy_helper.from_array(_array(tensor, folder), tensor.name))
+    _inline_tensors(outline, folder)
     _check(outline)
     outline = inliner.inline_local_functions(outline, convert_version=True) if outline.functions else outline
     if any(not opset.domain and opset.version < _OLDEST_OPSET for opset in outline.opset_import):
@@ -93,6 +91,18 @@ def _outline(model: onnx.ModelProto, inputs: list[Any], constants: dict[str, np.
         if size.dim_value < 0:  # which some exporters write for a size that may vary
             size.ClearField("dim_value")
     return outline
+
+
+def _inline_tensors(outline: onnx.ModelProto, folder: Path | None) -> None:
+    """Those within nodes become plain ones, from other files and from sparse forms."""
+    for tensor in external_data_helper._get_all_tensors(outline):
+        if external_data_helper.uses_external_data(tensor):
+            tensor.CopyFrom(numpy_helper.from_array(_array(tensor, folder), tensor.name))
+    for node in (node for each in outline.graph.node for node in with_inner_nodes(each)):
+        for graph in subgraphs_of(node):
+            for sparse in graph.sparse_initializer:
+                graph.initializer.append(numpy_helper.from_array(_dense(sparse, folder), sparse.values.name))
+            graph.ClearField("sparse_initializer")
 
 
 def _converted(outline: onnx.ModelProto) -> onnx.ModelProto:

@@ -112,6 +112,7 @@ def test_local_weights_are_in_their_dense_order(kernel):
         ({"out": normal(4, 6, 6)}, ValueError, "out has shape"),
         ({"activation": "rleu"}, ValueError, "activation is 'rleu'; expected one of"),
         ({"activation": ("elu", "1); }")}, ValueError, "expected numbers for alpha"),
+        ({"activation": ("elu", 10**400)}, ValueError, "expected numbers for alpha"),
         ({"layout": "NDHWC"}, ValueError, "layout is bzyxf; expected one for 2-D data"),
         ({"device": "toaster"}, ValueError, "device is 'toaster'"),
         ({"strides": 2}, TypeError, "unexpected argument 'strides'"),

@@ -89,7 +89,7 @@ def test_a_number_may_come_before_the_array_that_sets_the_type():
 @pytest.mark.parametrize(("function", "dtype"), [(ks.quantize, np.float32), (ks.dequantize, np.uint8)])
 @pytest.mark.parametrize("zero_point", [256, -1, 0.5, math.nan])
 def test_a_zero_point_must_fit_the_integers(function, dtype, zero_point):
-    with pytest.raises(ValueError, match="whole numbers that uint8 holds"):
+    with pytest.raises(ValueError, match="expected a value of uint8"):
         function(np.ones(3, dtype), 1.0, zero_point)
 
 

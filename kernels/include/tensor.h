@@ -48,14 +48,14 @@ INLINE long position(Tensor t, Axes at) {
     return at.b * t.pitch.b + FEATURE_POSITION(t, at.f) + at.z * t.pitch.z + at.y * t.pitch.y + at.x * t.pitch.x;
 }
 
-// The same tensor with `at` as its position 0, which spares a loop from working that out each time.
-// In a blocked layout only the pixel can move.
 INLINE Tensor from_element(Tensor t, long place) {
     t.data += place * ELEMENT_BYTES(t);
     t.end -= place;
     return t;
 }
 
+// The same tensor with `at` as its position 0, which spares a loop from working that out each time.
+// In a blocked layout only the pixel can move.
 INLINE Tensor from_position(Tensor t, Axes at) { return from_element(t, position(t, at)); }
 
 INLINE bool is_adjacent(Tensor t, Run run) {

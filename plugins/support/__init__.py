@@ -1,5 +1,6 @@
 """The planning that the built-in kernels share. A module that plans a header of kernels/include names it."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import selector_core as ks
@@ -28,6 +29,12 @@ def conv_key(
         features=shared | geometry | features,
         device_features=device,
     )
+
+
+def phase_refusal(params: ks.ConvParams, most: int) -> str | None:
+    if params.transposed and math.prod(params.stride) > most:
+        return f"takes at most {most} phases, but the stride is {params.stride}"
+    return None
 
 
 def built_in_source(name: str) -> ks.Source:

@@ -10,7 +10,7 @@ import numpy as np
 
 import selector_core as ks
 
-from . import even_part, in_3d
+from . import even_part, in_3d, phase_refusal
 from .patch import Patch, box_space, patch_axes
 from .threads import index_refusal, places, reciprocal
 
@@ -22,9 +22,7 @@ _NOWHERE = 2**30, 0, 0, 0  # past any batch
 
 def product_refusal(params: ks.ConvParams, variants: Iterator[ks.Variant]) -> str | None:
     """The variants are looked at last, as making them assumes the limits before."""
-    if params.transposed and math.prod(params.stride) > _MOST_PHASES:
-        return f"takes at most {_MOST_PHASES} phases, but the stride is {params.stride}"
-    if reason := index_refusal(params):
+    if reason := phase_refusal(params, _MOST_PHASES) or index_refusal(params):
         return reason
     if any(variants):
         return None

@@ -1,6 +1,5 @@
 """Element-wise formulas, quantising, concatenation and matrix products, as functions of arrays."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -15,6 +14,7 @@ from ..tensors import DType, Shape, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .calling import CallOptions, any_axis, call, one_axis
 from .operands import as_array, to_numpy
+from .quantization import check_scale, check_zero_point
 from .tensor import Tensor
 
 QUANTIZE, DEQUANTIZE = "round({0} / {1}) + {2}", "({0} - {2}) * {1}"  # of a value, a scale and a zero point
@@ -83,11 +83,9 @@ def _rescale(formula: str, x: Any, scale: Any, zero_point: Any, axis: int, dtype
     scales, points = (
         to_numpy(value, name).astype(real) for name, value in (("scale", scale), ("zero_point", zero_point))
     )
-    if not np.all((scales > 0) & (scales < math.inf)):
-        raise ValueError(f"scale is {scale}; expected positive, finite numbers")
-    limits = next((np.iinfo(each.numpy) for each in types if not each.is_float), None)
-    if limits and not np.array_equal(points, np.rint(points).clip(limits.min, limits.max)):
-        raise ValueError(f"zero_point is {zero_point}; expected whole numbers that {limits.dtype} holds")
+    check_scale(scales, "scale", scale)
+    if integers := next((each for each in types if not each.is_float), None):
+        check_zero_point(points, "zero_point", integers)
 
     def along_axis(values: np.ndarray, name: str) -> np.ndarray:
         if values.size == 1:

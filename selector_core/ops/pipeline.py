@@ -10,9 +10,9 @@ import numpy as np
 
 from ..report import Report, UnsupportedError
 from ..runtime import Buffer, Device
+from ..runtime.device import Start
 from ..runtime.devices import find_device
 from ..runtime.executable import Executable
-from ..runtime.interface import Start
 from ..runtime.workspace import LARGEST_SHARED_BYTES, Workspace
 from ..selection import Options
 from ..tensors import TensorDesc

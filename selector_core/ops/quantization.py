@@ -97,10 +97,18 @@ class Outline:
         types["sum"] = types["input"]
         for owner, lowest, highest in self.zero_points:
             if owner in types and not types[owner].is_float:
-                limits = np.iinfo(types[owner].numpy)
-                if lowest < limits.min or highest > limits.max:
-                    value = lowest if lowest < limits.min else highest
-                    raise ValueError(f"{owner}_zero_point is {value}; expected a value of {limits.dtype}")
+                check_zero_point(np.array([lowest, highest]), f"{owner}_zero_point", types[owner])
+
+
+def check_zero_point(values: np.ndarray, name: str, dtype: DType) -> None:
+    limits = np.iinfo(dtype.numpy)
+    if (wrong := values[values != np.rint(values).clip(limits.min, limits.max)]).size:
+        raise ValueError(f"{name} is {wrong[0]:.10g}; expected a value of {limits.dtype}")
+
+
+def check_scale(values: np.ndarray, name: str, given: Any) -> None:
+    if not np.all((values > 0) & np.isfinite(values)):
+        raise ValueError(f"{name} is {given}; expected positive, finite numbers")
 
 
 def _checked(name: str, value: Any) -> np.ndarray:
@@ -114,6 +122,5 @@ def _checked(name: str, value: Any) -> np.ndarray:
         return array.astype(np.int32)
     with np.errstate(over="ignore"):
         scale = array.astype(np.float32)
-    if not np.all((scale > 0) & np.isfinite(scale)):
-        raise ValueError(f"{name} is {value}; expected positive, finite numbers")
+    check_scale(scale, name, value)
     return scale

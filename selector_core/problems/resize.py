@@ -113,10 +113,13 @@ class ResizeParams(UnaryParams):
         return indices.clip(0, size - 1).astype(np.int64), weights
 
     def _filter(self, distances: np.ndarray) -> np.ndarray:
-        if self.mode == "linear":
-            return np.maximum(1 - distances, 0)
-        a, d = self.cubic_a, distances
-        return np.select([d < 1, d < 2], [(d - 1) * ((a + 2) * d * d - d - 1), a * (d - 1) * (d - 2) ** 2])
+        return np.maximum(1 - distances, 0) if self.mode == "linear" else self.cubic_filter(distances, self.cubic_a)
+
+    @staticmethod
+    def cubic_filter(distances: np.ndarray, a: float = _CUBIC_A) -> np.ndarray:
+        """Keys's, whose slope at a distance of 1 is `a`."""
+        d = np.minimum(distances, 2)
+        return (d - 1) * np.where(d < 1, (a + 2) * d * d - d - 1, a * (d - 2) ** 2)
 
     @property
     def operations(self) -> int:

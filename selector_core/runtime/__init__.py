@@ -1,7 +1,8 @@
 """Devices, memory, compiling and launching. A runtime plugin implements the classes exported here."""
 
+from .device import Buffer, Device
 from .errors import BuildError, NoDeviceError, StagingWarning
-from .interface import ArrayKind, Buffer, Device, Runtime
+from .interface import ArrayKind, Runtime
 from .program import Program
 
 __all__ = [

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from . import program_cache
+from .device import Device
 from .errors import BuildError
 from .helper import helper_process
-from .interface import Device
 from .program import Program
 from .progress import tracked
 

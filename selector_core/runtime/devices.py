@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..registry import installed
+from .device import Device
 from .errors import NoDeviceError
 from .forking import check_not_forked
 from .host_arrays import NUMPY, TORCH
-from .interface import ArrayKind, Device
+from .interface import ArrayKind
 
 
 def all_devices() -> list[Device]:

@@ -15,8 +15,8 @@ from ..key import DeviceFeature
 from . import program_cache, sycl_binaries
 from .byte_products import with_byte_products
 from .compiler import compile_text
-from .errors import BuildError, as_memory_error
-from .interface import Buffer, Device, Known, Launcher, Start
+from .device import Buffer, Device, Known, Launcher, Start
+from .errors import BuildError, no_room_for
 from .program import CACHED_PROGRAMS, Program
 from .workspace import ALIGNMENT
 
@@ -31,8 +31,10 @@ class DpctlDevice(Device):
         self._launch_queue = dpctl.SyclQueue(queue.sycl_context, device, property="in_order")
 
     def allocate_own(self, nbytes: int) -> Buffer:
-        with as_memory_error(dpctl.memory.USMAllocationError, nbytes):
+        try:
             return dpctl.memory.MemoryUSMDevice(nbytes, alignment=ALIGNMENT, queue=self.queue), 0
+        except dpctl.memory.USMAllocationError as error:
+            raise no_room_for(nbytes) from error
 
     def write_own(self, buffer: Buffer, data: np.ndarray) -> None:
         _slice(buffer, data.size).copy_from_host(np.require(data, requirements="W"))
@@ -102,15 +104,18 @@ def open_device(device: object) -> DpctlDevice | None:
 def _compile(context: dpctl.SyclContext, device: dpctl.SyclDevice, text: str, entry: str) -> Any:
     """The kernel, or None if the program has no such function."""
     info = _describe(device)
+
+    def loaded(whole: bytes | None, is_stored: bool) -> Any:
+        binary = whole and sycl_binaries.lightened(info, whole)
+        function = sycl_binaries.load(context, device, binary, entry) if binary else None
+        if binary and function and not (is_stored and binary is whole):
+            program_cache.store(info, text, binary)
+        return function
+
     if sycl_binaries.can_load():
-        stored = program_cache.read(info, text)
-        for is_new in False, True:
-            whole = compile_text(info.name, info.driver, text).binary if is_new else stored
-            binary = whole and sycl_binaries.lightened(info, whole)
-            if binary and (function := sycl_binaries.load(context, device, binary, entry)):
-                if binary is not stored:
-                    program_cache.store(info, text, binary)
-                return function
+        function = loaded(program_cache.read(info, text), is_stored=True)
+        if function := function or loaded(compile_text(info.name, info.driver, text).binary, is_stored=False):
+            return function
     try:
         compiled = dpctl.program.create_program_from_source(dpctl.SyclQueue(context, device), text)
     except dpctl.program.SyclProgramCompilationError:

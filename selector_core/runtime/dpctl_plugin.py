@@ -4,8 +4,9 @@ import importlib.util
 import sys
 
 from ..hooks import hookimpl
+from .device import Device
 from .driver import bundled_driver
-from .interface import ArrayKind, Device, Runtime
+from .interface import ArrayKind, Runtime
 
 
 class DpctlRuntime(Runtime):

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..tensors import BUFFER_ALIGNMENT, Shape
 from . import dpctl_device, usm_pool
+from .device import Buffer, Device
 from .errors import StagingWarning
-from .interface import ArrayKind, Buffer, Device
+from .interface import ArrayKind
 
 
 class _Dpnp(ArrayKind):

@@ -1,8 +1,6 @@
 """What can go wrong on a device."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 
 _MOST_LOG_LINES = 40
 # One misused built-in function brings dozens of these, which would bury the error.
@@ -29,10 +27,6 @@ class StagingWarning(UserWarning):
     """An array had to be copied, as its own device cannot build OpenCL C."""
 
 
-@contextlib.contextmanager
-def as_memory_error(failure: type[Exception], nbytes: int) -> Iterator[None]:
-    """Each library has an error of its own for an allocation that fails."""
-    try:
-        yield
-    except failure as error:
-        raise MemoryError(f"the device has no room for {nbytes} more bytes") from error
+def no_room_for(nbytes: int) -> MemoryError:
+    """In place of the error that each library has for an allocation that fails."""
+    return MemoryError(f"the device has no room for {nbytes} more bytes")

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..plan import JOB_COUNTER, Launch, Plan
 from ..tensors import round_up
+from .device import Buffer, Device, Known, Launcher, Start
 from .errors import BuildError
-from .interface import Buffer, Device, Known, Launcher, Start
 from .program import Program, assemble
 from .workspace import ALIGNMENT
 

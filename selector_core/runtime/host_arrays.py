@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..tensors import Shape
+from .device import Buffer, Device
 from .host_memory import address_of, allocate_host
-from .interface import ArrayKind, Buffer, Device
+from .interface import ArrayKind
 
 
 class _NumPy(ArrayKind):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..tensors import Shape
+from .device import Buffer, Device
 from .host_arrays import NUMPY
-from .interface import ArrayKind, Buffer, Device
+from .interface import ArrayKind
 
 
 @dataclass

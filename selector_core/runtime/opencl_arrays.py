@@ -9,7 +9,8 @@ import pyopencl as cl
 from pyopencl.array import Array
 
 from ..tensors import BUFFER_ALIGNMENT, Shape, byte_span
-from .interface import ArrayKind, Buffer, Device
+from .device import Buffer, Device
+from .interface import ArrayKind
 from .opencl_device import OpenclDevice, device_on
 
 

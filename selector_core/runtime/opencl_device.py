@@ -15,8 +15,8 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 from ..device_info import DeviceInfo
 from ..key import DeviceFeature
 from . import nvidia, program_cache
-from .errors import BuildError, as_memory_error
-from .interface import Buffer, Device, Launcher
+from .device import Buffer, Device, Launcher
+from .errors import BuildError, no_room_for
 from .program import CACHED_PROGRAMS, Program
 
 _MOST_IDLE_SHARE = 1 / 4  # of the device's memory, in the pool
@@ -42,8 +42,10 @@ class OpenclDevice(Device):
     def allocate_own(self, nbytes: int) -> Buffer:
         if self._pool.managed_bytes - self._pool.active_bytes > self._most_idle:
             self._pool.free_held()
-        with as_memory_error(cl.MemoryError, nbytes):
+        try:
             return self._pool.allocate(nbytes), 0
+        except cl.MemoryError as error:
+            raise no_room_for(nbytes) from error
 
     def write_own(self, buffer: Buffer, data: np.ndarray) -> None:
         self._keep_order()

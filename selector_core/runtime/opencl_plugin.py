@@ -4,7 +4,8 @@ import importlib.util
 import sys
 
 from ..hooks import hookimpl
-from .interface import ArrayKind, Device, Runtime
+from .device import Device
+from .interface import ArrayKind, Runtime
 
 
 class OpenclRuntime(Runtime):

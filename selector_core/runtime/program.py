@@ -16,8 +16,8 @@ import numpy as np
 
 from ..device_info import DeviceInfo
 from ..plan import Argument, Constant, Launch, Operand, Pointer, Source, c_literal, read_source
+from .device import Buffer, Known
 from .errors import BuildError
-from .interface import Buffer, Known
 
 CACHED_PROGRAMS = 128  # in memory, by each runtime. One takes up to 7 MB, or 0.5 if lightened.
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]+"([\w.]+)".*$')

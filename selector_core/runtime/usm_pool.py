@@ -5,7 +5,7 @@ from typing import Any
 import dpctl
 import dpctl.memory
 
-from .errors import as_memory_error
+from .errors import no_room_for
 
 SMALLEST_POOLED_BYTES = 64 << 10
 _MOST_IDLE_BYTES, _MOST_IDLE_BLOCKS = 256 << 20, 32
@@ -43,5 +43,7 @@ def lease(queue: dpctl.SyclQueue, usm_type: str, nbytes: int) -> Any:
             return dpctl.memory.as_usm_memory(_Lease(*entry))
     if len(idle) >= _MOST_IDLE_BLOCKS or nbytes + sum(each[2] for each, _ in idle.values()) > _MOST_IDLE_BYTES:
         _idle.clear()  # makes room for the sizes now in use
-    with as_memory_error(dpctl.memory.USMAllocationError, nbytes):
+    try:
         return dpctl.memory.as_usm_memory(_Lease(key, _CLASSES[usm_type](nbytes, queue=queue)))
+    except dpctl.memory.USMAllocationError as error:
+        raise no_room_for(nbytes) from error

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from .interface import Buffer, Device
+    from .device import Buffer, Device
 
 
 ALIGNMENT = 128  # of blocks and their parts; also the room for the job counter, with which a workspace starts

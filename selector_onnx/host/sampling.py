@@ -14,7 +14,6 @@ from ..resizing import resizing
 
 type Taps = tuple[np.ndarray, np.ndarray]  # the indices and the weights along one axis
 
-_CUBIC_A = -0.75
 _MOST_SAMPLES = 1 << 16  # along a side of a region
 
 
@@ -133,16 +132,11 @@ def _grid_taps(places: np.ndarray, size: int, mode: str, padding: str, is_aligne
     whole = np.rint(places) if mode == "nearest" else np.floor(places)
     share = places - whole
     if mode == "cubic":
-        weights = {offset: _cubic(abs(share - offset)) for offset in (-1, 0, 1, 2)}
+        weights = {offset: ks.ResizeParams.cubic_filter(abs(share - offset)) for offset in (-1, 0, 1, 2)}
     else:
         weights = {"nearest": {0: np.ones_like(share)}, "linear": {0: 1 - share, 1: share}}[mode]
     taps = [(inside(whole + offset), whole + offset, weight) for offset, weight in weights.items()]
     return [(index, np.where(index == at, weight, 0) if padding == "zeros" else weight) for index, at, weight in taps]
-
-
-def _cubic(distance: np.ndarray) -> np.ndarray:
-    near = ((_CUBIC_A + 2) * distance - (_CUBIC_A + 3)) * distance**2 + 1
-    return np.where(distance <= 1, near, (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_A)
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {"GridSample": grid_sample, "Resize": resize, "RoiAlign": roi_align}

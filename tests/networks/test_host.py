@@ -125,6 +125,16 @@ def test_an_operator_that_nothing_implements_is_named_in_a_branch():
         selector_onnx.load(model)
 
 
+def test_a_branch_may_hold_a_sparse_tensor():
+    branch = "() => (float[] t) { t = Add(x, few) }"
+    body = f"y = If(flag) <then_branch = a {branch}, else_branch = b {branch}>"
+    model = model_of(body, "(float[3] x) => (float[] y)", flag=np.array(True))
+    values, indices = onnx.numpy_helper.from_array(np.float32([5]), "few"), onnx.numpy_helper.from_array(np.array([1]))
+    for attribute in model.graph.node[0].attribute:
+        attribute.g.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [3]))
+    assert selector_onnx.load(model).run({"x": np.float32([1, 2, 3])})["y"].tolist() == [1, 7, 3]
+
+
 def test_a_loop_may_leave_out_an_output():
     body = """ "", y = Loop(count, yes, x) <body = step (int64 i, bool on, float[2] before) =>
         (bool still, float[2] after, float[2] seen) {
