@@ -20,6 +20,11 @@ def pytest_configure(config):
     settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("campaign") and not item.config.getoption("campaign"):
+        pytest.skip("compiles for too long for `make test`")
+
+
 def pytest_generate_tests(metafunc):
     if "form_seed" in metafunc.fixturenames:
         metafunc.parametrize("form_seed", range(100 if metafunc.config.getoption("campaign") else 1))

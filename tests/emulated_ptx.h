@@ -52,19 +52,23 @@ INLINE PRODUCT_SUM word_product(uint a, uint b) {
 #endif
 }
 
-NO_INLINE PRODUCT_SUM dot_rows(uint row, uint column, uint which) {
+typedef JOIN(PRODUCT_SUM, 4) FourSums;
+
+// One call with rolled loops, as each shuffle that the compiler sees costs it dearly.
+NO_INLINE FourSums matrix_product(uint4 rows, uint2 columns) {
     const uint lane = get_sub_group_local_id();
-    PRODUCT_SUM sum = 0;
-    for (uint word = 0; word < 4; word++)
-        sum += word_product(intel_sub_group_shuffle(row, lane / 4 * 4 + word),
-                            intel_sub_group_shuffle(column, (lane % 4 * 2 + which) * 4 + word));
-    return sum;
+    FourSums sums = 0;
+    NO_UNROLL for (uint step = 0; step < 32; step++) {
+        const uint i = step / 8, part = step / 4 % 2, word = step % 4;
+        sums[i] += word_product(intel_sub_group_shuffle(rows[i / 2 + 2 * part], lane / 4 * 4 + word),
+                                intel_sub_group_shuffle(columns[part], (lane % 4 * 2 + i % 2) * 4 + word));
+    }
+    return sums;
 }
 
 INLINE void multiply_matrices(PRODUCT_SUM sums[4], uint4 rows, uint2 columns) {
-    UNROLL for (int i = 0; i < 4; i++)
-        sums[i] += dot_rows(i / 2 ? rows.s1 : rows.s0, columns.s0, i % 2) +
-                   dot_rows(i / 2 ? rows.s3 : rows.s2, columns.s1, i % 2);
+    const FourSums products = matrix_product(rows, columns);
+    UNROLL for (int i = 0; i < 4; i++) sums[i] += products[i];
 }
 
 INLINE uint to_bfloat(float value) {

@@ -18,13 +18,12 @@ from .helpers import AVX2, accepting_kernels, assert_close, channels_last, contr
 
 
 def test_conforms(built_in_kernel, pytestconfig):
-    """Every claim, but at fewer sizes than `kernel-selector check` draws, as most bring a new program to compile."""
-    sizes = 1 if built_in_kernel.startswith("conv_bn") else 2  # those compile a convolution too
-    ks.testing.assert_conforms(built_in_kernel, extra_forms=0, sizes=5 if pytestconfig.getoption("campaign") else sizes)
+    """Every claim, but at one size unless in the campaign, as most sizes bring a new program to compile."""
+    ks.testing.assert_conforms(built_in_kernel, extra_forms=0, sizes=5 if pytestconfig.getoption("campaign") else 1)
 
 
 @pytest.mark.parametrize("kernel", ["reference", "direct", "winograd", "depthwise", "stencil"])
-@settings(max_examples=12)
+@settings(max_examples=settings.default.max_examples // 16)
 @given(
     batch=st.integers(1, 3),
     channels=st.integers(1, 40),

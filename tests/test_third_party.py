@@ -12,7 +12,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "dot"
 HEAD = "conv x=1x64x128x128:nhwc w=1x64x3x3 padding=1 bias"
 
 
-def test_packages_are_discovered_checked_chosen_and_gone_again(tmp_path):
+def test_packages_are_discovered_checked_chosen_and_gone_again(tmp_path, pytestconfig):
     # An empty environment that can also see this one's packages, so that pip leaves this one alone.
     venv.create(tmp_path / "env", symlinks=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "env"}))
@@ -40,7 +40,8 @@ def test_packages_are_discovered_checked_chosen_and_gone_again(tmp_path):
     assert strangers() == before | {"dot": None, "My-Kernel": None}
 
     assert "1 passed" in run("pytest", "My-Kernel")
-    assert command("check", "dot", "--extra-forms", "0")["passed"]
+    scope = [] if pytestconfig.getoption("campaign") else ["--problem", HEAD]
+    assert command("check", "dot", *scope)["passed"]
     assert command("explain", HEAD)["chosen"] == "dot"
     others = "direct,winograd,pointwise,stencil,depthwise,dot"
     assert command("explain", HEAD, "--deny", others)["chosen"] == "My-Kernel"
