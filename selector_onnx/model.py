@@ -1,6 +1,7 @@
 """Loading a model, and running it."""
 
 import copy
+import numbers
 import statistics
 import threading
 from collections.abc import Hashable, Iterator, Mapping
@@ -33,6 +34,8 @@ def load(source: Source, device: Any = None, *, fuse: bool = True) -> Model:
         device: as for `selector_core.conv`. By default it runs where its first input is, and host arrays on the CPU.
         fuse: False runs each node by itself, for comparing results.
     """
+    if fuse not in (True, False):
+        raise TypeError(f"fuse is {fuse!r}; expected True or False")
     graph = read(source)
     fold_constants(graph)
     if fuse:
@@ -97,8 +100,8 @@ class Model:
 
     def profile(self, inputs: Mapping[str, Any], runs: int = 10) -> Profile:
         """Each layer's median time. Waiting for each makes their sum a little more than a whole run takes."""
-        if runs < 1:
-            raise ValueError(f"runs is {runs}; expected 1 or more")
+        if not isinstance(runs, numbers.Integral) or runs < 1:
+            raise ValueError(f"runs is {runs!r}; expected a whole number, 1 or more")
         self._run(inputs, None)
         samples: list[list[LayerTime]] = [[] for _ in range(runs)]
         for sample in samples:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,9 @@ def _outline(model: onnx.ModelProto, inputs: list[Any], constants: dict[str, np.
             output.type.tensor_type.ClearField("shape")
     for each in (*outline.opset_import, *outline.graph.node):
         each.domain = "" if each.domain == "ai.onnx" else each.domain
+    for node in _all_nodes(outline):
+        if node.op_type == "MeanVarianceNormalization" and not node.attribute:  # shape inference lacks the default
+            node.attribute.append(helper.make_attribute("axes", [0, 2, 3]))
     for size in (size for each in outline.graph.input for size in each.type.tensor_type.shape.dim):
         if size.dim_value < 0:  # which some exporters write for a size that may vary
             size.ClearField("dim_value")
@@ -98,7 +102,11 @@ def _inline_tensors(outline: onnx.ModelProto, folder: Path | None) -> None:
     for tensor in external_data_helper._get_all_tensors(outline):
         if external_data_helper.uses_external_data(tensor):
             tensor.CopyFrom(numpy_helper.from_array(_array(tensor, folder), tensor.name))
-    for node in (node for each in outline.graph.node for node in with_inner_nodes(each)):
+    for node in _all_nodes(outline):
+        for attribute in node.attribute if node.op_type == "Constant" else ():
+            if attribute.HasField("sparse_tensor"):
+                dense = numpy_helper.from_array(_dense(attribute.sparse_tensor, folder))
+                attribute.CopyFrom(helper.make_attribute("value", dense))
         for graph in subgraphs_of(node):
             for sparse in graph.sparse_initializer:
                 graph.initializer.append(numpy_helper.from_array(_dense(sparse, folder), sparse.values.name))
@@ -128,11 +136,15 @@ def _check(outline: onnx.ModelProto) -> None:
 
 def _rename_group_norms(model: onnx.ModelProto) -> None:
     """The checker refuses opset 18's as deprecated, so it sees an operator with the same inputs and outputs."""
-    outer = [*model.graph.node, *(node for function in model.functions for node in function.node)]
-    for node in (node for each in outer for node in with_inner_nodes(each)):
+    for node in _all_nodes(model):
         if node.op_type == "GroupNormalization" and any(each.name == "num_groups" for each in node.attribute):
             node.op_type = "InstanceNormalization"
             node.ClearField("attribute")
+
+
+def _all_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    for node in (*model.graph.node, *(node for function in model.functions for node in function.node)):
+        yield from with_inner_nodes(node)
 
 
 def _array(tensor: onnx.TensorProto, folder: Path | None) -> np.ndarray:
@@ -153,5 +165,8 @@ def _array(tensor: onnx.TensorProto, folder: Path | None) -> np.ndarray:
 def _dense(sparse: onnx.SparseTensorProto, folder: Path | None) -> np.ndarray:
     values, indices = _array(sparse.values, folder), _array(sparse.indices, folder)
     dense = np.zeros(tuple(sparse.dims), values.dtype)
-    dense.put(indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape), values)
+    places = indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape)
+    if places.shape != values.shape or not np.all((places >= 0) & (places < dense.size)):
+        raise ValueError(f"the sparse tensor {sparse.values.name!r} lacks an index within {dense.shape} for each value")
+    dense.put(places, values)
     return frozen(dense)

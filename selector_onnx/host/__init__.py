@@ -1,4 +1,4 @@
-"""Common operators in NumPy. onnx's reference is slow for some, and refuses empty tensors for others.
+"""Common operators in NumPy. onnx's reference is slow for some, and wrong or refuses empty tensors for others.
 
 Each is a function of the node's inputs and, by name, its attributes. It returns its output, or a tuple of them.
 """
@@ -11,7 +11,7 @@ from typing import Any
 
 import onnx
 
-from . import control, indexing, reducing, sampling, suppressing, upsampling
+from . import control, indexing, pooling, reducing, sampling, scaling, suppressing, upsampling
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul},
@@ -20,7 +20,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Identity": lambda x: x,
     "Optional": lambda x=None, type=None: x,  # the reference wraps it in a list, which its other operators do not undo
 }
-_MODULES = control, indexing, reducing, sampling, suppressing, upsampling
+_MODULES = control, indexing, pooling, reducing, sampling, scaling, suppressing, upsampling
 FUNCTIONS = _OPERATORS | {name: function for module in _MODULES for name, function in module.FUNCTIONS.items()}
 # The values of these attributes that the functions take. Any other is left to the reference.
 _TAKEN_VALUES: dict[str, list[Any]] = {
@@ -44,6 +44,10 @@ def function_for(node: onnx.NodeProto, opset: int) -> Callable[..., Any] | None:
     function, attributes = None if node.domain else FUNCTIONS.get(node.op_type), attributes_of(node)
     if node.op_type == "RoiAlign" and opset < 16:  # the reference would take the later default
         attributes["coordinate_transformation_mode"] = "output_half_pixel"
+    elif node.op_type == "MaxPool":
+        attributes["gives_indices"] = len(node.output) > 1
+    elif node.op_type == "BatchNormalization" and len(node.output) > 1:  # it trains
+        return None
     if not function or any(attributes[name] not in each for name, each in _TAKEN_VALUES.items() if name in attributes):
         return None
     try:

@@ -32,6 +32,7 @@ def _range_of(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "GlobalAveragePool": lambda x: x.mean(tuple(range(2, x.ndim)), keepdims=True),
+    "GlobalMaxPool": lambda x: x.max(tuple(range(2, x.ndim)), keepdims=True),
     "ReduceMax": functools.partial(extreme, np.maximum),
     "ReduceMin": functools.partial(extreme, np.minimum),
 }

@@ -14,6 +14,7 @@ from ..resizing import resizing
 
 type Taps = tuple[np.ndarray, np.ndarray]  # the indices and the weights along one axis
 
+_GRID_MODES, _GRID_PADDINGS = ("linear", "nearest", "cubic"), ("zeros", "border", "reflection")
 _MOST_SAMPLES = 1 << 16  # along a side of a region
 
 
@@ -107,6 +108,10 @@ def grid_sample(
     x: np.ndarray, grid: np.ndarray, *, mode: str = "linear", padding_mode: str = "zeros", align_corners: int = 0
 ) -> np.ndarray:
     real, mode = np.result_type(x, grid, np.float32), mode.removeprefix("bi")
+    if mode not in _GRID_MODES or padding_mode not in _GRID_PADDINGS:
+        raise ValueError(f"the modes are {mode!r} and {padding_mode!r}; expected {_GRID_MODES} and {_GRID_PADDINGS}")
+    if len(grid) != len(x):
+        raise ValueError(f"x has shape {x.shape} and the grid {grid.shape}; expected the same batch")
     axes = zip(np.moveaxis(grid.astype(real), -1, 0)[::-1], x.shape[2:], strict=True)
     taps = [_grid_taps(places, size, mode, padding_mode, bool(align_corners)) for places, size in axes]
     pixels, images = np.moveaxis(x, 1, -1), np.arange(len(x)).reshape(-1, *[1] * len(taps))

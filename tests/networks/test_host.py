@@ -135,6 +135,45 @@ def test_a_branch_may_hold_a_sparse_tensor():
     assert selector_onnx.load(model).run({"x": np.float32([1, 2, 3])})["y"].tolist() == [1, 7, 3]
 
 
+@pytest.mark.parametrize("index", [1, 3, -1])
+def test_a_constant_may_be_sparse_if_its_indices_are_inside(index):
+    model = model_of("few = Constant<value_float=0.0>() y = Add(x, few)", "(float[3] x) => (float[] y)")
+    values, indices = map(onnx.numpy_helper.from_array, (np.float32([5]), np.array([index])))
+    sparse = onnx.helper.make_attribute("sparse_value", onnx.helper.make_sparse_tensor(values, indices, [3]))
+    model.graph.node[0].attribute[0].CopyFrom(sparse)
+    if index == 1:
+        assert selector_onnx.load(model).run({"x": np.float32([1, 2, 3])})["y"].tolist() == [1, 7, 3]
+    else:
+        with pytest.raises(selector_onnx.ModelError, match=r"lacks an index within \(3,\)"):
+            selector_onnx.load(model)
+
+
+@pytest.mark.parametrize(
+    ("node", "expected"),
+    [
+        ("y = BatchNormalization<epsilon=0.0>(x, one, one, one, one)", [[1, 2], [3, 4]]),
+        ("y = MaxPool<kernel_shape=[2, 2], pads=[0, 0, 1, 1]>(x)", [[4, 4], [4, 4]]),
+        ("m, at = MaxPool<kernel_shape=[1, 3], pads=[0, 1, 0, 1]>(x) y = Cast<to=1>(at)", [[1, 1], [3, 3]]),
+        (
+            "y = AveragePool<kernel_shape=[1, 3], pads=[0, 0, 0, 2], count_include_pad=1>(x)",
+            [[1, 2 / 3], [7 / 3, 4 / 3]],
+        ),
+        ("q = QuantizeLinear(x, tiny) y = Cast<to=1>(q)", [[255, 255], [255, 255]]),
+        ("y = MeanVarianceNormalization(x)", np.divide([[-3, -1], [1, 3]], 5**0.5)),
+    ],
+)
+def test_what_the_reference_gets_wrong_on_constants(node, expected):
+    x = np.float32([[[[1, 2], [3, 4]]]])
+    model = model_of(node, "() => (float[] y)", 13, x=x, one=np.float32([1]), tiny=1e-12)
+    np.testing.assert_allclose(selector_onnx.load(model).run({})["y"][0, 0], expected, 1e-6)
+
+
+def test_grid_sample_refuses_an_unknown_mode():
+    model = model_of('y = GridSample<padding_mode="Zeros">(x, grid)', grid=normal(2, 3, 3, 2))
+    with pytest.raises(selector_onnx.ModelError, match="the modes are 'linear' and 'Zeros'"):
+        selector_onnx.load(model).run({"x": normal(2, 8, 4, 4)})
+
+
 def test_a_loop_may_leave_out_an_output():
     body = """ "", y = Loop(count, yes, x) <body = step (int64 i, bool on, float[2] before) =>
         (bool still, float[2] after, float[2] seen) {
