@@ -30,6 +30,12 @@ def real_number(value: Any, argument: str) -> float:
     return math.nan if math.isnan(value) else float(value)  # the one NaN, so that equal problems compare equal
 
 
+def flag(value: Any, argument: str) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{argument} is {value!r}; expected True or False")
+    return bool(value)
+
+
 def one_of(value: Any, names: Sequence[str], argument: str) -> str:
     if (name := str(value).strip().lower()) not in names:
         raise ValueError(f"{argument} is {value!r}; expected {', '.join(names)}")

@@ -102,7 +102,7 @@ class Fields:
         if not isinstance(line, str):
             raise TypeError(f"the problem line is {line!r}; expected text")
         text = line.lower().lstrip("\N{BYTE ORDER MARK}").replace("\N{MULTIPLICATION SIGN}", "x")
-        text = re.sub(r" ?([=:,+]) ?", r"\1", " ".join(text.split()))
+        text = re.sub(r" ?([-=:,+*/;(]) ?", r"\1", " ".join(text.split())).replace(" )", ")")
         self.operation, *fields = re.sub(r"(?<=\d) ?x ?(?=\d)", "x", text).split() or [""]
         self._values: dict[str, str] = {}
         self._known: list[str] = []

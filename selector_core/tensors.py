@@ -95,6 +95,12 @@ class Layout(enum.Enum):
             known += [alias.upper() for alias in _LAYOUT_ALIASES]
             raise ValueError(f"{argument} is {name!r}; expected one of {', '.join(known)}") from None
 
+    @staticmethod
+    def dimensions_in(name: Any) -> int | None:
+        """Those of space, in a name such as "NHWC". A layout itself serves signals and images alike."""
+        letters = str(name).strip().lower()
+        return len(letters.replace("n", "")) - 1 if letters in _LAYOUT_ALIASES else None
+
     @classmethod
     def planar(cls, rank: int) -> Layout:
         return cls.BFZYX if rank == 5 else cls.BFYX

@@ -191,3 +191,34 @@ def test_an_out_of_another_type_than_out_dtype_is_refused():
         ks.elementwise("a", x, out=x.copy(), out_dtype=np.float16)
     with pytest.raises(TypeError, match="out has type float32; expected the out_dtype"):
         ks.reorder(x, out=ks.reorder(x, "byxf"), out_dtype=np.float16)
+
+
+@pytest.mark.parametrize("layout", ["HWC", " nhwc", "CHW"])
+@pytest.mark.parametrize(
+    ("function", "arguments"), [(ks.max_pool, {"size": 2}), (ks.pad, {"padding": 1}), (ks.resize, {"scale": 2})]
+)
+def test_an_image_may_lack_the_batch_if_the_layout_names_its_axes(function, arguments, layout):
+    image = normal(6, 8, 4)
+    expected = function(image[None], layout=layout, **arguments)[0]
+    np.testing.assert_array_equal(function(image, layout=layout, **arguments), expected, strict=True)
+    with pytest.raises(ValueError, match="expected 4 axes for this layout, or 3 without the batch"):
+        function(image[0], layout=layout, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [(ks.softmax, "log"), (ks.max_pool, "ceil_mode"), (ks.average_pool, "count_include_pad")],
+)
+def test_a_flag_is_true_or_false(function, name):
+    with pytest.raises(TypeError, match=f"{name} is 'no'; expected True or False"):
+        function(signal(1, 2), **{name: "no"})
+
+
+def test_a_border_must_fit_the_integers():
+    with pytest.raises(ValueError, match="value is 300; expected a value of uint8"):
+        ks.pad(np.ones((1, 1, 2), np.uint8), 1, value=300)
+
+
+def test_a_formula_in_a_line_may_have_spaces():
+    spaced = ks.parse("elementwise formula = s = a - b; s * sigmoid( s ) / -2 a=1x4 b=1x4")
+    assert spaced == ks.parse("elementwise a=1x4 b=1x4 formula=s=a-b;s*sigmoid(s)/-2")

@@ -156,6 +156,13 @@ def test_a_newer_or_read_only_file_is_left_alone(tuning_file, content, mode):
     assert (chosen(), tuning_file.read_text()) == ("reference", content)
 
 
+def test_a_private_file_stays_private(tuning_file):
+    store.merge(tuning_file, [])
+    tuning_file.chmod(0o600)
+    store.merge(tuning_file, [])
+    assert tuning_file.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_file_saved_on_windows_reads_the_same(tuning_file):
     remember("reference")
     tuning_file.write_text(tuning_file.read_text(), encoding="utf-8-sig", newline="\r\n")

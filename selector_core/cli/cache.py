@@ -25,13 +25,14 @@ def show_by_default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def show(as_json: AsJson = False) -> None:
     """List the stored results, and say where they and the programs are."""
-    entries, sizes = _own_entries(), [status.st_size for status in program_cache.files().values()]
+    sizes = [status.st_size for status in program_cache.files().values()]
     if as_json:
         programs = {"folder": str(program_cache.folder()), "count": len(sizes), "bytes": sum(sizes)}
-        described = list(map(dataclasses.asdict, entries))
+        described = list(map(dataclasses.asdict, _own_entries()))
         print_json({"file": str(store.default_path()), "entries": described, "programs": programs})
         return
     print_text(f"{program_cache.folder()}: {len(sizes)} programs, {sum(sizes) / 1e6:.1f} MB")
+    entries = _own_entries()
     print_text(f"{store.default_path()}: {len(entries)} results")
     if entries:
         rows = [[f"{e.problem} {e.options}", e.device, e.kernel, format_seconds(e.seconds)] for e in entries]

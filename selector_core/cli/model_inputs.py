@@ -54,8 +54,11 @@ def _image(path: Path, name: str, spec: TensorSpec, mean: str, std: str) -> np.n
     axis = next((axis for axis in (-3, -1) if len(shape) in (3, 4) and shape[axis] in (1, 3)), None)
     if axis is None or spec.dtype is None or not (spec.dtype.kind == "f" or spec.dtype == np.uint8):
         raise ValueError(f"the input {name!r} is {spec}, which is no image; expected a .npy file")
-    with Image.open(path) as file:
-        image = ImageOps.exif_transpose(file)
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+    except Image.UnidentifiedImageError:
+        raise ValueError(f"{path} is no image; expected one, or a .npy file") from None
     if image.mode.startswith("I"):  # converting 16 bits would clip them to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     image = image.convert("RGB" if shape[axis] == 3 else "L")

@@ -14,7 +14,7 @@ from ..tensors import DType, Shape, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .calling import CallOptions, any_axis, call, one_axis
 from .operands import as_array, to_numpy
-from .quantization import check_scale, check_zero_point
+from .quantization import check_integers, check_scale
 from .tensor import Tensor
 
 QUANTIZE, DEQUANTIZE = "round({0} / {1}) + {2}", "({0} - {2}) * {1}"  # of a value, a scale and a zero point
@@ -71,9 +71,10 @@ def matmul(a: Any, b: Any, **options: Unpack[CallOptions]) -> Any:
 
 def _result_type(dtype: Any, allowed: tuple[DType, ...], options: CallOptions) -> DType:
     """By default that of `out`, or else the first that is allowed."""
-    if dtype is None and (out := options.get("out")) is not None:
-        return DType.of(as_array(out, "out")[1].dtype, "out", allowed)
-    return allowed[0] if dtype is None else DType.of(dtype, "dtype", allowed)
+    given = None if dtype is None else DType.of(dtype, "dtype", allowed)
+    if (out := options.get("out")) is None:
+        return given or allowed[0]
+    return DType.of(as_array(out, "out")[1].dtype, "out", (given,) if given else allowed)
 
 
 def _rescale(formula: str, x: Any, scale: Any, zero_point: Any, axis: int, dtype: DType, options: CallOptions) -> Any:
@@ -85,7 +86,7 @@ def _rescale(formula: str, x: Any, scale: Any, zero_point: Any, axis: int, dtype
     )
     check_scale(scales, "scale", scale)
     if integers := next((each for each in types if not each.is_float), None):
-        check_zero_point(points, "zero_point", integers)
+        check_integers(points, "zero_point", integers)
 
     def along_axis(values: np.ndarray, name: str) -> np.ndarray:
         if values.size == 1:
@@ -156,7 +157,7 @@ class _Concat:
 class _MatMul:
     def describe(self, forms: Mapping[str, Form]) -> tuple[MatMulParams, dict[str, Form]]:
         if not (ranks := {*map(len, _shapes(forms))}) <= {2, 3}:
-            raise ValueError(f"a and b have shapes {_shapes(forms)}; expected matrices, or batches of them")
+            raise ValueError(f"a and b have shapes {_shapes(forms)}; expected 2 axes, or 3 with the batch first")
         a, b = _operands(forms, 3)
         output, results = _output(forms, MatMulParams.usual_output(a, b), max(ranks))
         return MatMulParams(a, b, output), results

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..activations import Activation
-from ..geometry import whole_number
+from ..geometry import flag, whole_number
 from ..runtime.host_arrays import TORCH
 from ..tensors import DType, Layout
 from .conv_settings import ConvSettings
@@ -125,9 +125,7 @@ def _frozen(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray) and getattr(value, "ndim", 1) > 0:
         return tuple(_frozen(name, item) for item in value)
     if name in ("flip", "transposed", "local"):
-        if value not in (True, False):
-            raise TypeError(f"{name} is {value!r}; expected True or False")
-        return bool(value)
+        return flag(value, name)
     if name == "padding_mode" and not isinstance(value, str):
         raise TypeError(f'padding_mode is {value!r}; expected a name, such as "zeros"')
     # Checked here, as 2.0 and True would find the prepared plans of 2 and 1.

@@ -97,10 +97,10 @@ class Outline:
         types["sum"] = types["input"]
         for owner, lowest, highest in self.zero_points:
             if owner in types and not types[owner].is_float:
-                check_zero_point(np.array([lowest, highest]), f"{owner}_zero_point", types[owner])
+                check_integers(np.array([lowest, highest]), f"{owner}_zero_point", types[owner])
 
 
-def check_zero_point(values: np.ndarray, name: str, dtype: DType) -> None:
+def check_integers(values: np.ndarray, name: str, dtype: DType) -> None:
     limits = np.iinfo(dtype.numpy)
     if (wrong := values[values != np.rint(values).clip(limits.min, limits.max)]).size:
         raise ValueError(f"{name} is {wrong[0]:.10g}; expected a value of {limits.dtype}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import geometry
 from ..convolution import OPERAND_TYPES
-from ..geometry import Padding, Sizes
+from ..geometry import Padding, Sizes, flag
 from ..params import UnaryParams, check_rank, spatial_axes
 from ..problems.normalizing import LrnParams, SoftmaxParams
 from ..problems.pad import PadParams
@@ -18,6 +18,7 @@ from ..problems.resize import ResizeParams, Sampling
 from ..tensors import DType, Layout, TensorDesc
 from .arrangement import Arrangement, Form, tensor_form
 from .calling import CallOptions, any_axis, call, frozen, one_axis
+from .quantization import check_integers
 
 
 class ImageOptions(CallOptions, total=False):
@@ -38,8 +39,8 @@ def max_pool(
 
     The stride is the size unless given. Without a size the window is the whole space, which is global pooling.
     """
-    window = {"size": size, "stride": stride, "padding": padding, "dilation": dilation, "ceil_mode": ceil_mode}
-    return _run(PoolParams.create, x, options, mode="max", **window)
+    window = {"size": size, "stride": stride, "padding": padding, "dilation": dilation}
+    return _run(PoolParams.create, x, options, mode="max", ceil_mode=flag(ceil_mode, "ceil_mode"), **window)
 
 
 def average_pool(
@@ -54,13 +55,14 @@ def average_pool(
     **options: Unpack[ImageOptions],
 ) -> Any:
     """The mean of each window, as in `max_pool`. As in PyTorch, padding counts as zeros unless told otherwise."""
-    window = {"size": size, "stride": stride, "padding": padding, "dilation": dilation, "ceil_mode": ceil_mode}
-    return _run(PoolParams.create, x, options, mode="average", counts_padding=count_include_pad, **window)
+    window = {"size": size, "stride": stride, "padding": padding, "dilation": dilation}
+    flags = {"ceil_mode": flag(ceil_mode, "ceil_mode"), "counts_padding": flag(count_include_pad, "count_include_pad")}
+    return _run(PoolParams.create, x, options, mode="average", **window, **flags)
 
 
 def pad(x: Any, padding: Padding, mode: str = "constant", value: float = 0, **options: Unpack[ImageOptions]) -> Any:
     """x with a border around its space. `padding` and `mode` are as `padding` and `padding_mode` in `conv`."""
-    return _run(PadParams.create, x, options, padding=padding, mode=mode, value=value)
+    return _run(_padding, x, options, padding=padding, mode=mode, value=value)
 
 
 def resize(
@@ -87,7 +89,8 @@ def resize(
 
 def softmax(x: Any, axis: int = -1, *, log: bool = False, **options: Unpack[CallOptions]) -> Any:
     """`exp(x) / sum(exp(x))` along an axis of a float array, or its logarithm."""
-    return call(_Settings(SoftmaxParams.create, frozen(log=log), axis=any_axis(axis)), {"input": x}, options)
+    settings = _Settings(SoftmaxParams.create, frozen(log=flag(log, "log")), axis=any_axis(axis))
+    return call(settings, {"input": x}, options)
 
 
 def lrn(
@@ -95,6 +98,13 @@ def lrn(
 ) -> Any:
     """Local response normalisation: `x / (bias + alpha * mean of squares) ** beta`, over `size` channels."""
     return _run(LrnParams.create, x, options, size=size, alpha=alpha, beta=beta, bias=bias)
+
+
+def _padding(x: TensorDesc, **arguments: Any) -> PadParams:
+    params = PadParams.create(x, **arguments)
+    if not x.dtype.is_float:
+        check_integers(np.array([params.value]), "value", x.dtype)
+    return params
 
 
 def _resizing(x: TensorDesc, size: Any, scale: Any, mode: str, coordinates: str, antialias: bool) -> ResizeParams:
@@ -107,14 +117,16 @@ def _resizing(x: TensorDesc, size: Any, scale: Any, mode: str, coordinates: str,
         if not all(1 <= old * each < math.inf for old, each in zip(x.space, scales, strict=True)):
             raise ValueError(f"scale is {scale}; expected finite numbers that leave something of {x.space}")
         size = np.multiply(x.space, scales).clip(max=2**62).astype(int).tolist()
-    sampling = [Sampling.of(coordinates, *axis, bool(antialias)) for axis in zip(x.space, size, scales, strict=True)]
+    antialias = flag(antialias, "antialias")
+    sampling = [Sampling.of(coordinates, *axis, antialias) for axis in zip(x.space, size, scales, strict=True)]
     like_pillow: dict[str, Any] = {"cubic_a": -0.5, "excludes_outside": True} if antialias else {}
     return ResizeParams.create(x, size, mode, sampling, **like_pillow)
 
 
 def _run(create: Callable[..., UnaryParams], x: Any, options: ImageOptions, **arguments: Any) -> Any:
-    layout = options.pop("layout", None)
-    return call(_Settings(create, frozen(**arguments), Layout.of(layout) if layout else None), {"input": x}, options)
+    name = options.pop("layout", None)
+    layout, dimensions = (Layout.of(name), Layout.dimensions_in(name)) if name else (None, None)
+    return call(_Settings(create, frozen(**arguments), layout, dimensions), {"input": x}, options)
 
 
 @dataclass(frozen=True)
@@ -122,6 +134,7 @@ class _Settings:
     create: Callable[..., UnaryParams]
     arguments: tuple[tuple[str, Any, str], ...]
     layout: Layout | None = None
+    dimensions: int | None = None  # of space, if the layout's name tells
     axis: int | None = None  # the one to take as the features, whatever the rank
 
     def describe(self, forms: Mapping[str, Form]) -> tuple[UnaryParams, dict[str, Form]]:
@@ -136,6 +149,11 @@ class _Settings:
 
     def _arrangement(self, x: Form) -> Arrangement:
         rank = len(x.logical_shape)
+        if self.dimensions and rank != self.dimensions + 2:
+            if rank != self.dimensions + 1 or x.desc:
+                expected = f"{self.dimensions + 2} axes for this layout, or {self.dimensions + 1} without the batch"
+                raise ValueError(f"x has shape {x.logical_shape}; expected {expected}")
+            return Arrangement.of(self.layout, rank + 1, without=(0,))
         if self.axis is None:
             check_rank(x.logical_shape)
             return Arrangement.of(self.layout, rank)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import os
+import shutil
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
@@ -49,9 +50,8 @@ _unsaved: dict[Key, Entry] = {}
 
 
 def default_path() -> Path:
-    return Path(
-        os.environ.get(PATH_VARIABLE) or platformdirs.user_cache_path("kernel-selector") / "tuning.json"
-    ).expanduser()
+    path = os.environ.get(PATH_VARIABLE) or platformdirs.user_cache_path("kernel-selector") / "tuning.json"
+    return Path(os.path.expanduser(path))  # unlike Path's, this takes "~name" as it is if there is no such user
 
 
 def read(path: Path) -> dict[Key, Entry]:
@@ -96,6 +96,8 @@ def merge(path: Path, entries: Iterable[Entry]) -> None:
         content = {"format": FORMAT, "entries": [dataclasses.asdict(merged[key]) for key in sorted(merged)]}
         draft = path.with_name(f".{path.name}.new")
         draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
 
 
