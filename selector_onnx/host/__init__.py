@@ -24,6 +24,8 @@ _MODULES = control, indexing, pooling, reducing, sampling, scaling, suppressing,
 FUNCTIONS = _OPERATORS | {name: function for module in _MODULES for name, function in module.FUNCTIONS.items()}
 # The values of these attributes that the functions take. Any other is left to the reference.
 _TAKEN_VALUES: dict[str, list[Any]] = {
+    "block_size": [0],
+    "saturate": [1],
     "reduction": ["none", *indexing.REDUCTIONS],
     "to": [getattr(onnx.TensorProto, name) for name in ("FLOAT", "DOUBLE", "INT32", "INT64")],
 }

@@ -40,10 +40,8 @@ def average_pool(x: np.ndarray, *, count_include_pad: int = 0, **window: Any) ->
 
 
 def lp_pool(x: np.ndarray, *, p: int = 2, **window: Any) -> np.ndarray:
-    powers = abs(x.astype(np.float64)) ** p
-    return np.power(sum(np.where(tap.is_inside, tap.values, 0) for tap in _taps(powers, **window)), 1 / p).astype(
-        x.dtype
-    )
+    taps = _taps(abs(x.astype(np.float64)) ** p, **window)
+    return np.power(sum(np.where(tap.is_inside, tap.values, 0) for tap in taps), 1 / p).astype(x.dtype)
 
 
 def _taps(

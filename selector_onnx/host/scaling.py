@@ -15,10 +15,20 @@ def batch_norm(x: np.ndarray, *terms: np.ndarray, epsilon: float = 1e-5, momentu
     return ((x - mean) / np.sqrt(variance + epsilon) * scale + bias).astype(x.dtype)
 
 
-def quantize(x: np.ndarray, scale: np.ndarray, zero_point: np.ndarray | None = None, *, axis: int = 1) -> np.ndarray:
+def quantize(
+    x: np.ndarray,
+    scale: np.ndarray,
+    zero_point: np.ndarray | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    saturate: int = 1,
+) -> np.ndarray:
     shape = along(x.shape, from_front(axis, x.ndim), scale.size) if scale.size > 1 else ()
     steps = x / scale.reshape(shape)
-    dtype = np.dtype(np.uint8) if zero_point is None else zero_point.dtype
+    declared = onnx.helper.tensor_dtype_to_np_dtype(output_dtype or onnx.TensorProto.UINT8)
+    dtype = declared if zero_point is None else zero_point.dtype
     steps = (np.rint(steps) if "int" in dtype.name else steps).astype(np.float32)
     if zero_point is not None and zero_point.any():
         steps = steps + zero_point.reshape(shape).astype(np.float32)
