@@ -21,6 +21,11 @@ print({'dpctl', 'dpnp', 'torch'} & {*sys.modules}, 'OCL_ICD_VENDORS' in os.envir
     assert python(code, env=BARE_ENVIRONMENT) == "set() False"
 
 
+def test_importing_leaves_slow_modules_to_those_who_need_them():
+    slow = {"concurrent.futures", "filelock", "loky", "rich", "statistics", "traceback", "typer"}
+    assert python(f"import selector_core, sys; print({slow} & sys.modules.keys())") == "set()"
+
+
 def test_importing_opens_the_bundled_loader():
     """SYCL 2026.3 cannot, and then lists no device."""
     mapped = python("import selector_core; print(open('/proc/self/maps').read())")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from ..params import Params
 from ..report import Report
 from ..runtime import BuildError, Device
-from ..runtime.compiling_ahead import compile_ahead
 from ..runtime.executable import Executable
 from ..runtime.program import Program, assemble
 from ..selection import Options, Selector
@@ -23,6 +22,8 @@ def prepare(
 
 def prepare_all(problems: Iterable[tuple[Params, Options]], device: Device) -> dict[tuple[Params, Options], Prepared]:
     """Quicker than one at a time, as compiling goes on beside selection, and on several cores."""
+    from ..runtime.compiling_ahead import compile_ahead  # threads and processes, which would slow our own import
+
     reports: dict[tuple[Params, Options], Report] = {}
 
     def programs() -> Iterator[Program]:

@@ -6,7 +6,6 @@ import itertools
 import shlex
 import threading
 import time
-import traceback
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -191,6 +190,8 @@ def _judge(
     except BuildError as error:
         return f"does not build: {error}"
     except Exception:
+        import traceback
+
         return f"raises:\n{traceback.format_exc()}"
     return _first_fault(trial, operation, params)
 

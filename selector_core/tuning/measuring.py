@@ -2,10 +2,11 @@
 
 import itertools
 import math
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from ..kernel import LAST_RESORT
 from ..params import Params
@@ -89,4 +90,4 @@ def time_round(run: Callable[[], object]) -> float:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return float(np.median(times))

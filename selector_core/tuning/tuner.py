@@ -2,10 +2,11 @@
 
 import itertools
 import numbers
-import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ..params import Params
 from ..report import Candidate, Report, format_seconds
@@ -89,9 +90,9 @@ def _final(bench: Bench, default: Measurement, ranked: list[Measurement]) -> tup
     default_times, *rival_times = zip(
         *([time_round(run) for run in runners] for _ in range(_FINAL_ROUNDS)), strict=True
     )
-    default = winner = replace(default, seconds=statistics.median(default_times))
+    default = winner = replace(default, seconds=float(np.median(default_times)))
     for rival, times in zip(rivals, rival_times, strict=True):
         wins = sum(own < _LEAST_GAIN * theirs for own, theirs in zip(times, default_times, strict=True))
-        if wins >= _FINAL_ROUNDS - 1 and statistics.median(times) < winner.seconds:
-            winner = replace(rival, seconds=statistics.median(times))
+        if wins >= _FINAL_ROUNDS - 1 and np.median(times) < winner.seconds:
+            winner = replace(rival, seconds=float(np.median(times)))
     return default, winner
