@@ -1,6 +1,7 @@
 """The padding that ONNX's attributes ask for, for the lowerings and the host alike."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,29 @@ def window_padding(
         return in_pairs(pads) if pads and auto_pad != "VALID" else [(0, 0)] * len(size)
     axes = zip(space, size, strides, dilations, strict=True)
     return _halves([max((n - 1) // step * step + (taps - 1) * gap + 1 - n, 0) for n, taps, step, gap in axes], auto_pad)
+
+
+class PoolWindow(NamedTuple):
+    size: Sequence[int]
+    strides: Sequence[int]
+    dilations: Sequence[int]
+    padding: Pads
+    ceil_mode: bool
+
+
+def pool_window(
+    space: Sequence[int],
+    *,
+    kernel_shape: Sequence[int],
+    strides: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+) -> PoolWindow:
+    strides, dilations = (each or [1] * len(kernel_shape) for each in (strides, dilations))
+    padding = window_padding(space, kernel_shape, strides, dilations, pads, auto_pad)
+    return PoolWindow(kernel_shape, strides, dilations, padding, bool(ceil_mode) and auto_pad == "NOTSET")
 
 
 def transposed_padding(

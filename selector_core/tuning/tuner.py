@@ -93,6 +93,6 @@ def _final(bench: Bench, default: Measurement, ranked: list[Measurement]) -> tup
     default = winner = replace(default, seconds=float(np.median(default_times)))
     for rival, times in zip(rivals, rival_times, strict=True):
         wins = sum(own < _LEAST_GAIN * theirs for own, theirs in zip(times, default_times, strict=True))
-        if wins >= _FINAL_ROUNDS - 1 and np.median(times) < winner.seconds:
-            winner = replace(rival, seconds=float(np.median(times)))
+        if wins >= _FINAL_ROUNDS - 1 and (seconds := float(np.median(times))) < winner.seconds:
+            winner = replace(rival, seconds=seconds)
     return default, winner

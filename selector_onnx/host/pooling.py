@@ -2,12 +2,12 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..padding import window_padding
+from ..padding import pool_window
 
 
 class _Tap(NamedTuple):
@@ -44,21 +44,12 @@ def lp_pool(x: np.ndarray, *, p: int = 2, **window: Any) -> np.ndarray:
     return np.power(sum(np.where(tap.is_inside, tap.values, 0) for tap in taps), 1 / p).astype(x.dtype)
 
 
-def _taps(
-    x: np.ndarray,
-    *,
-    kernel_shape: Sequence[int],
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    pads: Sequence[int] = (),
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-) -> Iterator[_Tap]:
-    space, (strides, dilations) = x.shape[2:], (each or [1] * len(kernel_shape) for each in (strides, dilations))
-    padding, starts = window_padding(space, kernel_shape, strides, dilations, pads, auto_pad), []
+def _taps(x: np.ndarray, **window: Any) -> Iterator[_Tap]:
+    space, starts = x.shape[2:], []
+    kernel_shape, strides, dilations, padding, ceil_mode = pool_window(space, **window)
     for size, taps, step, gap, (before, after) in zip(space, kernel_shape, strides, dilations, padding, strict=True):
         end = size + after - (taps - 1) * gap
-        if ceil_mode and auto_pad == "NOTSET":  # then a last window may overhang, unless it starts in the padding
+        if ceil_mode:  # then a last window may overhang, unless it starts in the padding
             end = max(end, min(end + step - 1, size))
         starts.append(np.arange(-before, end, step))
     for tap in np.ndindex(*kernel_shape):

@@ -15,6 +15,11 @@ def batch_norm(x: np.ndarray, *terms: np.ndarray, epsilon: float = 1e-5, momentu
     return ((x - mean) / np.sqrt(variance + epsilon) * scale + bias).astype(x.dtype)
 
 
+def quantized_type(zero_point: Any, output_dtype: int) -> np.dtype[Any]:
+    declared = output_dtype or onnx.TensorProto.UINT8
+    return onnx.helper.tensor_dtype_to_np_dtype(declared) if zero_point is None else zero_point.dtype
+
+
 def quantize(
     x: np.ndarray,
     scale: np.ndarray,
@@ -27,8 +32,7 @@ def quantize(
 ) -> np.ndarray:
     shape = along(x.shape, from_front(axis, x.ndim), scale.size) if scale.size > 1 else ()
     steps = x / scale.reshape(shape)
-    declared = onnx.helper.tensor_dtype_to_np_dtype(output_dtype or onnx.TensorProto.UINT8)
-    dtype = declared if zero_point is None else zero_point.dtype
+    dtype = quantized_type(zero_point, output_dtype)
     steps = (np.rint(steps) if "int" in dtype.name else steps).astype(np.float32)
     if zero_point is not None and zero_point.any():
         steps = steps + zero_point.reshape(shape).astype(np.float32)

@@ -10,6 +10,7 @@ import onnx
 import selector_core as ks
 
 from ..axes import along, from_front
+from ..host.scaling import quantized_type
 from ..layers import Concat, Scale, Value
 from ..tracing import BYTES, FLOATS, Trace, require
 
@@ -25,8 +26,7 @@ def quantize(
     output_dtype: int = 0,
     saturate: int = 1,
 ) -> Value:
-    declared = output_dtype or onnx.TensorProto.UINT8
-    dtype = zero_point.dtype if zero_point else onnx.helper.tensor_dtype_to_np_dtype(declared)
+    dtype = quantized_type(zero_point, output_dtype)
     require(dtype in BYTES and not block_size and x.dtype == scale.dtype == np.float32)
     operands, constants = _operands(trace, x, scale, zero_point or Value.of(np.zeros((), dtype)), axis)
     if trace.fuses and constants and constants.axis is None:

@@ -10,7 +10,7 @@ import selector_core as ks
 
 from ..axes import Axes, from_front
 from ..layers import Value
-from ..padding import in_pairs, window_padding
+from ..padding import in_pairs, pool_window
 from ..resizing import resizing
 from ..tracing import Trace, require
 from .borders import pad_before
@@ -24,22 +24,9 @@ def image_axes(x: Value) -> Axes:
 
 
 def pool(
-    mode: str,
-    trace: Trace,
-    x: Value,
-    *,
-    kernel_shape: Sequence[int],
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    pads: Sequence[int] = (),
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    count_include_pad: int = 0,
-    storage_order: int = 0,
+    mode: str, trace: Trace, x: Value, *, count_include_pad: int = 0, storage_order: int = 0, **attributes: Any
 ) -> Value:
-    ones = [1] * len(kernel_shape)
-    strides, dilations = strides or ones, dilations or ones
-    padding = window_padding(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
+    kernel_shape, strides, dilations, padding, ceil_mode = pool_window(x.shape[2:], **attributes)
     if mode == "average" and not (ceil_mode or np.any(padding)) and (found := pad_before(trace, x)):
         source, pad = found
         if pad.mode == "zeros" and np.all(np.max(pad.padding, axis=1) < kernel_shape):
@@ -47,9 +34,7 @@ def pool(
     require(np.all(np.max(padding, axis=1) <= np.subtract(kernel_shape, 1) * dilations))
     window: dict[str, Any] = {"stride": strides, "padding": padding, "dilation": dilations}
     window["counts_padding"] = count_include_pad
-    create = functools.partial(
-        ks.PoolParams.create, mode=mode, size=kernel_shape, ceil_mode=bool(ceil_mode) and auto_pad == "NOTSET", **window
-    )
+    create = functools.partial(ks.PoolParams.create, mode=mode, size=kernel_shape, ceil_mode=ceil_mode, **window)
     return trace.unary(x, image_axes(x), create, keeps_values=mode == "max")
 
 
