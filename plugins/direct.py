@@ -12,6 +12,7 @@ import selector_core as ks
 from .support import built_in_source, conv_key, even_part, in_3d, phase_refusal, quiet_bytes, skipped_zeros
 from .support.jobs import LARGEST_SCRATCH_BYTES, bytes_of, cold_cycles, moving_cycles, worker_plan, worker_seconds
 from .support.patch import Patch, box_space, can_be_patch, staging_constants
+from .support.switches import switched_epilogue
 from .support.tile import BYTES, PANELS, RegisterTile
 
 _BLOCK_BYTES = 16 << 10  # of the weights that all of a box's tiles meet before the next ones: half a first-level cache
@@ -41,7 +42,7 @@ class Direct(ks.Kernel):
         for vectors in dict.fromkeys(counts + holding[-1:]):
             tile = RegisterTile.of(params, device, vectors)
             panels, sizes = tile.panels(params), {min(size, pixels) for size in (1, 8, 24, 48, 96, 192, 384, 768)}
-            for rows, box_pixels in itertools.product(_row_counts(tile.rows, pixels), sorted(sizes)):
+            for rows, box_pixels in itertools.product(_row_counts(device, tile.rows, pixels), sorted(sizes)):
                 splits = (
                     {1, min(panels, device.compute_units)} if pixels < 8 * box_pixels * device.compute_units else {1}
                 )
@@ -68,7 +69,8 @@ class Direct(ks.Kernel):
             firsts = taps[:: blocking.stretch_taps]
             phases.append((*phase, len(stretches), len(firsts)))
             stretches += [(offset // channels_per_word, rank * blocking.depth) for offset, rank in firsts]
-        arguments = params.arguments() | patch.arguments(params.groups * blocking.jobs_per_group)
+        constants, arguments, buffers = switched_epilogue(params, tile.width)
+        arguments |= patch.arguments(params.groups * blocking.jobs_per_group)
         arguments |= {
             "spread": blocking.spread,
             "results_pitch": (pitches[0], 1, *pitches[1:]),
@@ -88,26 +90,32 @@ class Direct(ks.Kernel):
             "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
         scratch |= blocking.short_cut_scratch
-        constants, residual = params.constants(tile.width) | tile.constants, params.epilogue.residual
-        constants |= staging_constants(params, params.group_inputs, tile.width) | {
-            "OPERAND": operand,
-            "LAST_VECTORS": blocking.last_vectors,
-            "IN_PLACE": blocking.is_in_place,
-            "FETCHES_AHEAD": blocking.fetches_ahead,
-            "QUIET_BYTES": blocking.is_quiet,
-            "RESIDUAL_IS_ALIKE": residual is not None and residual.pitches == params.output.pitches,
-            "SPARSE_FEATURES": skipped_zeros.FEATURES * blocking.skips_zeros,
-            "SKIPS_PADDING": blocking.needed_share < 1,
-        }
-        tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
+        constants |= (
+            tile.constants
+            | staging_constants(params, params.group_inputs, tile.width)
+            | {
+                "OPERAND": operand,
+                "LAST_VECTORS": blocking.last_vectors,
+                "IN_PLACE": blocking.is_in_place,
+                "FETCHES_AHEAD": blocking.fetches_ahead,
+                "QUIET_BYTES": blocking.is_quiet,
+                "RESIDUAL_IS_ALIKE": (params.epilogue.residual or params.output).pitches == params.output.pitches,
+                "SPARSE_FEATURES": skipped_zeros.FEATURES * blocking.skips_zeros,
+                "SKIPS_PADDING": blocking.needed_share < 1,
+            }
+        )
+        buffers += ks.Plan(
+            [], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)}
+        )
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)
-        return tile.packing(params, device) + tables + launch
+        return tile.packing(params, device) + buffers + launch
 
 
-def _row_counts(most: int, pixels: int) -> list[int]:
+def _row_counts(device: ks.DeviceInfo, most: int, pixels: int) -> list[int]:
     """A lower tile too, if so many of the usual one's rows would be empty that it is worth another program."""
     lower = min(range(most, min(most // 2, pixels - 1), -1), key=lambda rows: ks.round_up(pixels, rows))
-    return [most, lower] if ks.round_up(pixels, lower) < 0.93 * ks.round_up(pixels, most) else [most]
+    share = 0.9 if device.has_cold_weights else 0.93  # waiting for the weights hides some of the empty rows
+    return [most, lower] if ks.round_up(pixels, lower) < share * ks.round_up(pixels, most) else [most]
 
 
 def _last_panel(params: ks.ConvParams, tile: RegisterTile) -> tuple[int, float]:

@@ -9,6 +9,7 @@ import selector_core as ks
 from .support import built_in_source, conv_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, packing_plan, worker_plan, worker_seconds
 from .support.patch import staging_constants
+from .support.switches import switched_epilogue
 from .support.tile import RegisterTile
 from .support.tile_jobs import NOTHING, POINTS, POINTS_SETTINGS, TAPS, TileJobs
 from .support.tiling import Tiling
@@ -16,6 +17,8 @@ from .support.tiling import Tiling
 _TILINGS_OFFERED = 6
 _STRIP_LONGS, _VERDICT_LONGS = 6, 2  # the sizes of strips.h's `Strip` and guard.h's `Verdict`
 _LEAST_GAIN_SECONDS = 20e-6  # to be worth its longer compile, and its rounding where a direct sum would be exact
+# In operations. A network has one strided layer of each size, whose programs take a second to compile for it alone.
+_LEAST_UNSHARED_GAIN = 50e6
 
 
 class Winograd(ks.Kernel):
@@ -40,7 +43,9 @@ class Winograd(ks.Kernel):
         # Each tiling is a program to compile, so a new image size keeps to the usual one unless that costs speed.
         reluctance = 1 if jobs.tiling.shape == _usual_shape(params, jobs.tile.width) else 1.06
         cycles = jobs.cycles() * reluctance
-        return worker_seconds(device, params, jobs.count, cycles) + _LEAST_GAIN_SECONDS
+        is_unshared = device.has_cold_weights and max(params.stride) > 1
+        least_gain = _LEAST_GAIN_SECONDS + is_unshared * _LEAST_UNSHARED_GAIN / device.operations_per_second
+        return worker_seconds(device, params, jobs.count, cycles) + least_gain
 
     def plan(self, params: ks.ConvParams, device: ks.DeviceInfo, variant: ks.Variant) -> ks.Plan:
         jobs = TileJobs(params, device, variant)
@@ -54,14 +59,15 @@ class Winograd(ks.Kernel):
         patch_pitches = (y.pixels * patch_row, patch_row, pixel_pitch)
         point_pitch = (ks.ceil_div(jobs.job_tiles * tiling.chunk, 16) | 1) * 16  # an odd number of cache lines
 
-        constants = params.constants(tile.width) | tile.constants | tiling.constants(params)
+        constants, arguments, plan = switched_epilogue(params, tile.width)
+        constants |= tile.constants | tiling.constants(params)
         constants |= staging_constants(params, params.group_inputs, tile.width) | {
             "OPERAND": operand,
             "KEPT": jobs.kept,
             "INPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].input_scale > 1,
             "OUTPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].spread > 1,
         }
-        arguments = params.arguments() | tiling.arguments()
+        arguments |= tiling.arguments()
         arguments |= {
             name: tuple(getattr(axis, name) for axis in tiling.axes) for name in ("gap", "input_scale", "spread")
         }
@@ -86,7 +92,7 @@ class Winograd(ks.Kernel):
             "results": (word, (tiling.outputs + 1) * tile.width * tile.panel_width),
             "plain_panel": (word, params.taps * tiling.words * tile.panel_width),
         }
-        plan = ks.Plan([], tables=tiling.tables(params, patch_pitches))
+        plan += ks.Plan([], tables=tiling.tables(params, patch_pitches))
         if jobs.kept != NOTHING:
             plan += _packing(params, device, jobs)
             arguments |= _PACKED

@@ -1,6 +1,7 @@
 // What follows a sum, for every kernel: bias, residual, activations, requantisation and the store.
 //
 // A kernel that defines SUMS_HOLD_RESIDUAL, which only floats allow, has added the residual already.
+// If it IS_SWITCHED, the residual and a ReLU are arguments; selector_plugins.support.switches plans that.
 //
 // The NumPy reference mirrors this sequence operation for operation, so it must be neither reordered
 // nor contracted: that is what makes every kernel return the same bits for integer data.
@@ -110,6 +111,9 @@ INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #endif
 #if SCALES_RESIDUAL
     v += (read_reals(args->residual, run) - terms.residual_zero_point) * terms.residual_scale;
+#elif IS_SWITCHED
+    if (args->adds_residual) v += read_reals(args->residual, run);
+    v = where(v < (real)args->floor, (vreal)args->floor, v);
 #elif HAS_RESIDUAL && !SUMS_HOLD_RESIDUAL
     v += read_reals(args->residual, run);
 #endif

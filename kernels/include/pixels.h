@@ -82,7 +82,7 @@ INLINE void write_tile(const Args* args, Tile* tile, global const Pixel* pixels,
             if (!is_output(args, at)) continue;
             Args placed = *args;
             placed.output = at_pixel(args->output, corner + pixels[row].target);
-#if RESIDUAL_IS_ALIKE  // it has the output's pitches
+#if HAS_RESIDUAL && RESIDUAL_IS_ALIKE  // it has the output's pitches
             placed.residual = at_pixel(args->residual, corner + pixels[row].target);
 #endif
             UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
