@@ -60,6 +60,7 @@ NO_INLINE void convolve_block(const Args* given, global const word* patch, globa
                               bool is_summed) {
     RECEIVE_ARGS(given);
     // Where the weights come from memory, each pass over them fetches its share of the next block's.
+    // If the cache has no room for those, `next_panels` are these, which spares a program.
     const long step = FETCHES_AHEAD ? fetching_step(divide_up(count, TILE_ROWS)) : 0;
     global const char* ahead = (global const char*)next_panels;
     for (long index = 0; index < args->phase_count; index++) {
@@ -139,7 +140,7 @@ WORKER direct(PARAMETERS) {
             if (is_summed) features = SPARSE_FEATURES;
 #endif
             convolve_block(&args, patch, pixels, count, first, features, panels,
-                           panels + args.block_features / PANEL_WIDTH * args.panel_vectors, is_summed);
+                           panels + args.panels_ahead * args.panel_vectors, is_summed);
             if (IS_TRANSPOSING(&args)) write_results(&args, box, first, features);
         }
     }

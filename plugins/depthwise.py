@@ -10,7 +10,8 @@ import selector_core as ks
 
 from .support import built_in_source, conv_key, even_part
 from .support.jobs import LARGEST_SCRATCH_BYTES, moving_cycles, worker_plan, worker_seconds
-from .support.patch import Patch, can_be_patch, staging_constants
+from .support.patch import Patch, can_be_patch
+from .support.rows import staging_constants
 from .support.slide import (
     LINE_ARGUMENTS,
     PAIRING,

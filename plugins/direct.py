@@ -11,7 +11,8 @@ import selector_core as ks
 
 from .support import built_in_source, conv_key, even_part, in_3d, phase_refusal, quiet_bytes, skipped_zeros
 from .support.jobs import LARGEST_SCRATCH_BYTES, bytes_of, cold_cycles, moving_cycles, worker_plan, worker_seconds
-from .support.patch import Patch, box_space, can_be_patch, staging_constants
+from .support.patch import Patch, box_space, can_be_patch
+from .support.rows import group_constants
 from .support.switches import switched_epilogue
 from .support.tile import BYTES, PANELS, RegisterTile
 
@@ -83,6 +84,7 @@ class Direct(ks.Kernel):
             "stretch_depth": blocking.stretch_taps * blocking.depth,
             "panels": PANELS,
             "panel_vectors": tile.panel_vectors(params),
+            "panels_ahead": blocking.fetches_ahead * blocking.block_features // tile.panel_width,
         }
         scratch = {
             "patch": (operand, 0 if blocking.is_in_place else patch.length + tile.width),
@@ -90,20 +92,17 @@ class Direct(ks.Kernel):
             "pixels": ("long", _PIXEL_LONGS * (math.prod(patch.box) + tile.rows)),
         }
         scratch |= blocking.short_cut_scratch
-        constants |= (
-            tile.constants
-            | staging_constants(params, params.group_inputs, tile.width)
-            | {
-                "OPERAND": operand,
-                "LAST_VECTORS": blocking.last_vectors,
-                "IN_PLACE": blocking.is_in_place,
-                "FETCHES_AHEAD": blocking.fetches_ahead,
-                "QUIET_BYTES": blocking.is_quiet,
-                "RESIDUAL_IS_ALIKE": (params.epilogue.residual or params.output).pitches == params.output.pitches,
-                "SPARSE_FEATURES": skipped_zeros.FEATURES * blocking.skips_zeros,
-                "SKIPS_PADDING": blocking.needed_share < 1,
-            }
-        )
+        constants |= tile.constants | group_constants(params, tile.width)
+        constants |= {
+            "OPERAND": operand,
+            "LAST_VECTORS": blocking.last_vectors,
+            "IN_PLACE": blocking.is_in_place,
+            "FETCHES_AHEAD": blocking.may_fetch,
+            "QUIET_BYTES": blocking.is_quiet,
+            "RESIDUAL_IS_ALIKE": (params.epilogue.residual or params.output).pitches == params.output.pitches,
+            "SPARSE_FEATURES": skipped_zeros.FEATURES * blocking.skips_zeros,
+            "SKIPS_PADDING": blocking.needed_share < 1,
+        }
         buffers += ks.Plan(
             [], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)}
         )
@@ -183,7 +182,8 @@ class _Blocking:
         self.passes = ks.ceil_div(math.prod(self.patch.box), tile.rows)
         # The next block must fit beside this one. A single pass is a stream, which the hardware fetches better.
         has_room = self.block_features * self.feature_bytes <= device.cache_bytes / 2
-        self.fetches_ahead = device.has_cold_weights and has_room and math.prod(box_space(params)) > tile.rows
+        self.may_fetch = device.has_cold_weights and math.prod(box_space(params)) > tile.rows
+        self.fetches_ahead = self.may_fetch and has_room
 
         batch, *box = self.patch.box
         z, y, width = (size * spread for size, spread in zip(box, self.spread, strict=True))

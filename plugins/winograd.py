@@ -8,7 +8,7 @@ import selector_core as ks
 
 from .support import built_in_source, conv_key
 from .support.jobs import LARGEST_SCRATCH_BYTES, packing_plan, worker_plan, worker_seconds
-from .support.patch import staging_constants
+from .support.rows import group_constants
 from .support.switches import switched_epilogue
 from .support.tile import RegisterTile
 from .support.tile_jobs import NOTHING, POINTS, POINTS_SETTINGS, TAPS, TileJobs
@@ -61,7 +61,7 @@ class Winograd(ks.Kernel):
 
         constants, arguments, plan = switched_epilogue(params, tile.width)
         constants |= tile.constants | tiling.constants(params)
-        constants |= staging_constants(params, params.group_inputs, tile.width) | {
+        constants |= group_constants(params, tile.width) | {
             "OPERAND": operand,
             "KEPT": jobs.kept,
             "INPUT_IS_SPACED": tiling.axes[2].gap * tiling.axes[2].input_scale > 1,

@@ -18,6 +18,7 @@ typedef struct {
 
 INLINE void load_bias(const Args* args, Run run, Terms* terms) {
 #if HAS_BIAS
+    run = promised_if(WRITES_WHOLE_VECTORS, run);
     if (HAS_INTEGER_BIAS(args)) {
         terms->integer_bias = read_ints(args->bias, run);
         terms->lowest_sum = INT_MIN - min(terms->integer_bias, (vint)0);
@@ -98,6 +99,7 @@ INLINE void finish(const Args* args, Terms terms, Run run, vint sum) {
 // `v` is the sum, with the bias if that is an integer.
 INLINE void finish_real(const Args* args, Terms terms, Run run, vreal v) {
 #pragma OPENCL FP_CONTRACT OFF
+    run = promised_if(WRITES_WHOLE_VECTORS, run);
 #if QUANTIZED
     v *= terms.multiplier;
 #endif

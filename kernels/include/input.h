@@ -28,7 +28,7 @@ INLINE vreal prologue_terms(Tensor terms, Run run) {
 // A run that lies inside the input.
 INLINE vaccum read_input(const Args* args, Run run) {
 #pragma OPENCL FP_CONTRACT OFF
-    vaccum v = READ_OPERANDS(args->input, run) - (accum)input_zero_point(args);
+    vaccum v = READ_OPERANDS(args->input, promised_if(READS_WHOLE_VECTORS, run)) - (accum)input_zero_point(args);
 #if HAS_INPUT_FACTORS
     v *= prologue_terms(args->input_factors, run);
 #endif

@@ -12,8 +12,6 @@ typedef struct {
     long target;     // where that is stored, from the box's first: in the output, or in the results
 } Pixel;  // the plugin makes room for it by _PIXEL_LONGS
 
-#define IS_TRANSPOSING(args) ((args)->output.unit_axis == AXIS_X)
-
 INLINE long result_offset(const Args* args, Axes at) {
     const Axes pitch = args->results_pitch;
     return at.b * pitch.b + at.z * pitch.z + at.y * pitch.y + at.x * pitch.x + at.f;
@@ -69,7 +67,7 @@ INLINE Tensor at_pixel(Tensor t, long place) {
 
 // `first` is the box's first output for this phase and panel.
 INLINE void write_tile(const Args* args, Tile* tile, global const Pixel* pixels, Axes first, long features) {
-    if (args->group_outputs >= WIDTH) {
+    if (WRITES_WHOLE_VECTORS || args->group_outputs >= WIDTH) {
         const long corner = position(args->output, (Axes){first.b, 0, first.z, first.y, first.x});
 #define FIRST_FEATURE(v) (first.f + min((long)v * WIDTH, features - WIDTH))
         Terms terms[TILE_VECTORS];

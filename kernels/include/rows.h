@@ -18,6 +18,8 @@ typedef OPERAND operand;
 #define STAGED(value) CONVERT(OPERAND, value)
 #endif
 
+#define IS_TRANSPOSING(args) (!WRITES_WHOLE_VECTORS && (args)->output.unit_axis == AXIS_X)
+
 typedef struct {
     int begin, end;
 } Range;
@@ -60,7 +62,7 @@ INLINE void stage_run(const Args* args, Axes first, const int axis, long step, l
     (axis == AXIS_F ? features_from((Axes){.f = first_feature + (i)}, count) \
                     : pixels_from((Axes){.f = first_feature, .x = (i) * step}, step, count))
 #define STAGE_VECTOR(i, count) STORE(STAGED(read_input(&moved, RUN_AT(i, count))), to + (i))
-    if (count < WIDTH) {
+    if (!READS_WHOLE_VECTORS && count < WIDTH) {
         STAGE_VECTOR(0, count);
         return;
     }
@@ -130,9 +132,9 @@ NO_INLINE void stage_row(const Args* given, Axes first, long step, int count, in
                 const Axes at = {first.b, first.f + c, first.z, first.y, first.x + i * step};
                 STORE(STAGED(read_input(args, features_from(at, WIDTH))), to + i * pitch + c);
             }
-    } else if (input.unit_axis == AXIS_X && !HAS_PROLOGUE) {
+    } else if (!READS_WHOLE_VECTORS && input.unit_axis == AXIS_X && !HAS_PROLOGUE) {
         stage_transposed(args, start, step, pixels, channels, to + inside.begin * pitch, pitch);
-    } else if (channels < WIDTH && (pitch != channels || HAS_PROLOGUE)) {
+    } else if (!READS_WHOLE_VECTORS && channels < WIDTH && (pitch != channels || HAS_PROLOGUE)) {
         Axes at = start;
         for (int i = inside.begin; i < inside.end; i++, at.x += step)
             STORE(STAGED(read_input(args, features_from(at, channels))), to + i * pitch);
@@ -157,9 +159,9 @@ NO_INLINE void write_row(const Args* given, Axes first, long step, int count, in
     for (int f = 0; f < features; f += WIDTH) {
         const long feature = first.f + min(f, features - lanes);
         Axes at = {first.b, feature, first.z, first.y, first.x};
-        if (args->output.unit_axis != AXIS_X) {
+        if (!IS_TRANSPOSING(args)) {
             const Terms terms = load_terms(args, features_from(at, lanes));
-            if (lanes == WIDTH)
+            if (WRITES_WHOLE_VECTORS || lanes == WIDTH)
                 for (int i = 0; i < count; i++, at.x += step)
                     finish(args, terms, features_from(at, WIDTH), LOAD(from + i * pitch + f));
             else

@@ -2,10 +2,18 @@
 //
 // A GPU kernel defines SIMT, as registers there cannot be indexed. If it also defines ALIGNED_RUNS, it promises that
 // its runs start at multiples of WIDTH, and they are then moved with one instruction wherever the tensor allows.
+// A convolution that READS_WHOLE_VECTORS of its input, or WRITES_WHOLE_VECTORS, promises that each such run is WIDTH
+// adjacent features, also in the bias and the residual. That is only to compile sooner.
 #include "exponential.h"
 
 #ifndef ALIGNED_RUNS
 #define ALIGNED_RUNS 0
+#endif
+#ifndef READS_WHOLE_VECTORS
+#define READS_WHOLE_VECTORS 0
+#endif
+#ifndef WRITES_WHOLE_VECTORS
+#define WRITES_WHOLE_VECTORS 0
 #endif
 
 // The elements that fill a vector: `count` of them from `first`, `step` apart along an axis.
@@ -15,6 +23,7 @@ typedef struct {
     int axis;
     long step;
     int count;
+    bool is_promised;  // to be WIDTH adjacent elements
 } Run;
 
 INLINE Run features_from(Axes first, long count) { return (Run){first, AXIS_F, 1, (int)min(count, (long)WIDTH)}; }
@@ -22,6 +31,11 @@ INLINE Run pixels_from(Axes first, long step, long count) {
     return (Run){first, AXIS_X, step, (int)min(count, (long)WIDTH)};
 }
 INLINE Run element_at(Axes at) { return (Run){at, AXIS_X, 1, 1}; }
+
+// The compiler then drops the other ways of moving it at once, and not in each place where the caller is inlined.
+INLINE Run promised_if(const bool is_whole, Run run) {
+    return is_whole ? (Run){run.first, AXIS_F, 1, WIDTH, true} : run;
+}
 
 // The position that has this rank among all those below `size`, counting x fastest.
 INLINE Axes unravel(long index, Axes size) {
@@ -60,7 +74,7 @@ INLINE Tensor from_position(Tensor t, Axes at) { return from_element(t, position
 
 INLINE bool is_adjacent(Tensor t, Run run) {
     const bool within_block = !IS_BLOCKED(t) || (ulong)run.first.f % t.block + WIDTH <= t.block;
-    return WIDTH > 1 && t.unit_axis == run.axis && run.step == 1 && within_block;
+    return run.is_promised || (WIDTH > 1 && t.unit_axis == run.axis && run.step == 1 && within_block);
 }
 
 // How far a lane of `run` lies from its first, in `t`.

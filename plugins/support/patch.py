@@ -78,11 +78,6 @@ def can_be_patch(x: ks.TensorDesc) -> bool:
     return x.unit_axis == 1 and x.layout.feature_block == 1 and len(x.span) < 2**31
 
 
-def staging_constants(params: ks.ConvParams, channels: int, width: int) -> dict[str, ks.Constant]:
-    """For rows.h, in a kernel that stages so many channels at a time."""
-    return {"HAS_FEW_CHANNELS": params.input.unit_axis == params.input.rank - 1 and channels <= 4 <= width}
-
-
 class Patch:
     """The patch for a box of (b, z, y, x) pixels, with `pixel_pitch` elements from one pixel to the next."""
 
