@@ -46,7 +46,7 @@ docs: .venv/test.installed
 	$(BIN)/python -m docs.generate
 
 .venv/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	@touch $@
 
 $(BIN)/python:

@@ -1,7 +1,6 @@
 """The activation functions: one table, from which both the OpenCL and the NumPy forms are made."""
 
 import math
-import numbers
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .geometry import real_number
 from .plan import c_literal
 from .tensors import DType
 
@@ -73,13 +73,6 @@ _ALIASES = {
 _NAMES = {name.replace("_", ""): name for name in FUNCTIONS} | _ALIASES
 
 
-def _is_number(value: Any) -> bool:
-    try:
-        return isinstance(value, numbers.Real) and not math.isnan(value)
-    except OverflowError:  # an int that no float holds
-        return False
-
-
 def _from_math(name: str) -> Any:
     return lambda v: np.vectorize(getattr(math, name), otypes=[v.dtype])(v)
 
@@ -107,7 +100,8 @@ class Activation:
         if canonical is None:
             raise ValueError(f"activation is {name!r}; expected one of {', '.join(sorted(FUNCTIONS))}")
         defaults = FUNCTIONS[canonical].defaults
-        if len(parameters) > len(defaults) or not all(map(_is_number, parameters)):
+        parameters = tuple(real_number(each, f"a parameter of activation {canonical}") for each in parameters)
+        if len(parameters) > len(defaults) or any(map(math.isnan, parameters)):
             expected = f"numbers for {', '.join(defaults)}" if defaults else "none"
             raise ValueError(f"activation {canonical} has parameters {parameters}; expected {expected}")
         values = (*parameters, *list(defaults.values())[len(parameters) :])

@@ -27,7 +27,10 @@ def whole_number(value: Any, argument: str, least: float, most: float = LARGEST_
 def real_number(value: Any, argument: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{argument} is {value!r}; expected a number")
-    return math.nan if math.isnan(value) else float(value)  # the one NaN, so that equal problems compare equal
+    try:
+        return math.nan if math.isnan(value) else float(value)  # the one NaN, so that equal problems compare equal
+    except OverflowError:
+        raise ValueError(f"{argument} is too large; expected a number that a float64 can hold") from None
 
 
 def flag(value: Any, argument: str) -> bool:

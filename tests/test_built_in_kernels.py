@@ -1,5 +1,6 @@
 """The built-in kernels against the conformance suite, and against an independent float64 convolution."""
 
+import itertools
 from dataclasses import replace
 
 import dpctl
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import selector_core as ks
 from selector_core.runtime import byte_products
 from selector_core.runtime.dpctl_device import DpctlDevice
+from selector_core.runtime.program import assemble
 from selector_core.tuning.measuring import Bench
 from selector_plugins.support.tile_jobs import POINTS, TAPS
 
@@ -293,3 +295,43 @@ def test_the_guard_ignores_what_an_earlier_call_left_beside_a_few_channels():
     x, w = normal(1, 3, 40, 80) * np.where(normal(40, 80, seed=1) > 2, np.float32(1e8), 1), normal(32, 3, 3, 3)
     error = np.abs(ks.conv(x, w, kernel="winograd") - correlate(x, w))
     assert np.all(error <= 1e-4 * contract_bound(x, w))
+
+
+@pytest.mark.parametrize("kernel", ["direct", "winograd"])
+def test_one_program_serves_with_or_without_a_relu_and_a_residual(kernel):
+    x, w, residual = channels_last(normal(1, 17, 12, 12)), normal(19, 17, 3, 3), channels_last(normal(1, 19, 10, 10))
+    x[0, 0, 0, 0], x[0, 0, -1, -1] = np.nan, -np.inf
+    texts = set()
+    for activation, added in itertools.product([None, "relu"], [None, residual]):
+        layer = ks.Conv(w, activation=activation, kernel=kernel)
+        expected = correlate(x, w) + (0 if added is None else added)
+        expected = np.maximum(expected, 0) if activation else expected
+        np.testing.assert_allclose(layer(x, residual=added), expected, atol=1e-3)
+        report = layer.explain(x, residual=added)
+        texts.add(assemble(report.winner.plan.launches[-1], report.device, shares_host_memory=True).text)
+    assert len(texts) == 1
+
+
+@pytest.mark.parametrize(
+    ("problem", "promises"),
+    [
+        ("x=1x17x5x6:byxf w=17x17x3x3 padding=1 bias residual", (True, True)),
+        ("x=1x17x5x6:byxf w=17x17x3x3 padding=1 padding_mode=reflect bias", (False, True)),
+        ("x=1x18x5x6:byxf w=18x3x3x3 groups=6", (False, False)),
+        ("x=1x17x5x6:byxf w=17x17x3x3 padding=1 residual=bfyx", (True, False)),
+    ],
+)
+def test_direct_promises_whole_vectors_only_where_they_are(problem, promises):
+    params, device = ks.parse(f"conv {problem}"), ks.device_for(None)
+    candidate = ks.Selector(device.info, ks.Options.of("direct", allow_reorder=False)).select(params).winner
+    constants = candidate.plan.launches[-1].constants
+    assert (constants["READS_WHOLE_VECTORS"], constants["WRITES_WHOLE_VECTORS"]) == promises
+    Bench(params, device).checked_runner(candidate)
+
+
+def test_a_strided_layer_of_a_network_gets_programs_of_its_own_only_for_a_large_gain():
+    def chosen(batch, is_in_network):
+        params = ks.parse(f"conv x={batch}x96x40x40:byxf w=128x96x3x3 stride=2 padding=1")
+        return ks.Selector(AVX2, ks.Options(cold_weights=is_in_network)).select(params).chosen
+
+    assert (chosen(1, False), chosen(1, True), chosen(16, True)) == ("winograd", "direct", "winograd")

@@ -153,12 +153,14 @@ def test_matmul(a, b):
         (lambda x: ks.resize(x), "either a size or a scale"),
         (lambda x: ks.resize(x, scale=0.1), "scale is 0.1"),
         (lambda x: ks.resize(x, 10**6), "takes 8000000000000 bytes"),
+        (lambda x: ks.pad(x, 1, value=10**400), "value is too large"),
+        (lambda x: ks.elementwise("a * b", x, 10**400), "b is too large"),
         (lambda x: ks.softmax(x, 4), "axis is 4"),
         (lambda x: ks.softmax(x.astype("i1")), "type int8"),
         (lambda x: ks.elementwise("a + b", x, normal(3)), "broadcast"),
         (lambda x: ks.quantize(x, 0), "scale is 0"),
         (lambda x: ks.concat([x, x[..., 1:]], 1), "differ only along axis 1"),
-        (lambda x: ks.matmul(x[0], x[0, :, 1:]), r"\[batch, k, n\]"),
+        (lambda x: ks.matmul(x[0], x[0, :, 1:]), "4 columns and b 3 rows"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..geometry import real_number
 from ..params import check_output_type
 from ..problems.elementwise import ConcatParams, ElementwiseParams, widest_float
 from ..problems.formula import INPUT_NAMES, Formula
@@ -32,7 +33,7 @@ def elementwise(formula: str, *arrays: Any, out_dtype: Any = None, **options: Un
     if len(arrays) != len(parsed.inputs):
         raise ValueError(f"the formula uses {parsed.inputs}, but there are {len(arrays)} arrays")
     given = dict(zip(INPUT_NAMES, arrays, strict=False))
-    numbers = {name: each for name, each in given.items() if type(each) in (int, float)}
+    numbers = {name: real_number(each, name) for name, each in given.items() if type(each) in (int, float)}
     operands = {name: each for name, each in given.items() if name not in numbers}
     # As in NumPy, Python's numbers do not widen the result. They come last, as the first input sets its array type.
     widest = widest_float(DType.of(as_array(each, name)[1].dtype, name) for name, each in operands.items())

@@ -24,10 +24,10 @@ class MatMulParams(Params):
 
     @staticmethod
     def usual_output(a: TensorDesc, b: TensorDesc) -> TensorDesc:
-        if (a.rank, b.rank) != (3, 3) or not 0 < a.shape[2] == b.shape[1] or len({a.batch, b.batch} - {1}) > 1:
-            raise ValueError(
-                f"a has shape {a.shape} and b {b.shape}; expected [batch, m, k] and [batch, k, n], with k > 0"
-            )
+        if (a.rank, b.rank) != (3, 3) or len({a.batch, b.batch} - {1}) > 1:
+            raise ValueError(f"a has shape {a.shape} and b {b.shape}; expected [batch, m, k] and [batch, k, n]")
+        if not 0 < a.shape[2] == b.shape[1]:
+            raise ValueError(f"a has {a.shape[2]} columns and b {b.shape[1]} rows; expected as many, and 1 or more")
         if a.dtype is not b.dtype or not a.dtype.is_float:
             raise TypeError(f"a is {a.dtype.numpy} and b is {b.dtype.numpy}; expected one float type")
         return TensorDesc.dense(a.dtype, (b.batch if a.batch == 1 else a.batch, a.shape[1], b.shape[2]))

@@ -95,9 +95,11 @@ def merge(path: Path, entries: Iterable[Entry]) -> None:
         merged = _read_or_set_aside(path) | {entry.key: entry for entry in entries}
         content = {"format": FORMAT, "entries": [dataclasses.asdict(merged[key]) for key in sorted(merged)]}
         draft = path.with_name(f".{path.name}.new")
-        draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
-        if path.exists():
+        draft.unlink(missing_ok=True)
+        if path.exists():  # a private file's draft is private from the start
+            draft.touch(0o600)
             shutil.copymode(path, draft)
+        draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
         draft.replace(path)
 
 
