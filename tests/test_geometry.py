@@ -111,7 +111,7 @@ def test_local_weights_are_in_their_dense_order(kernel):
         ({"residual": normal(1, 4, 8, 8)}, ValueError, r"residual has shape \(1, 4, 8, 8\); expected \(1, 4, 6, 6\)"),
         ({"out": normal(4, 6, 6)}, ValueError, "out has shape"),
         ({"activation": "rleu"}, ValueError, "activation is 'rleu'; expected one of"),
-        ({"activation": ("elu", "1); }")}, TypeError, "a parameter of activation elu is '1); }'"),
+        ({"activation": ("elu", "1); }")}, TypeError, "a parameter of activation elu is '1"),
         ({"activation": ("elu", np.nan)}, ValueError, "expected numbers for alpha"),
         ({"activation": ("elu", 10**400)}, ValueError, "a parameter of activation elu is too large"),
         ({"layout": "NDHWC"}, ValueError, "layout is bzyxf; expected one for 2-D data"),
