@@ -19,9 +19,9 @@ lint: .venv/test.installed
 pytest: .venv/test.installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-# The random tests at length, in about half an hour on two cores: over 10,000 problems, and 2,000 shapes in one process.
+# All tests at length, in about an hour on two cores: over 10,000 problems, and 2,000 shapes in one process.
 campaign: .venv/test.installed
-	$(BIN)/pytest --numprocesses auto --dist worksteal --campaign -k "campaign or properties or parsers or conforms or level_off or contract or third_party"
+	$(BIN)/pytest --numprocesses auto --dist worksteal --campaign
 
 # A wheel, an sdist and a git URL, in clean environments, with each extra.
 test-install: .venv/test.installed

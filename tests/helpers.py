@@ -1,15 +1,18 @@
 """What the tests share, including a convolution that owes nothing to the library's own reference."""
 
+import functools
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import selector_core as ks
 
 AVX2 = ks.DeviceInfo("a CPU", "1", ks.DeviceFeature.CPU | ks.DeviceFeature.FP64, 2, 32, 512 << 10, 8192, 1 << 34)
 GPU = ks.DeviceInfo("a GPU", "1", ks.DeviceFeature.GPU, 96, 4, 4 << 20, 256, 1 << 32)
+slow = functools.partial(pytest.param, marks=pytest.mark.campaign)
 
 
 def normal(*shape, seed=0, dtype=np.float32):

@@ -1,6 +1,5 @@
 """The GPU kernels, as far as a CPU can check them. The conformance suite has them too."""
 
-import functools
 import re
 import shutil
 import subprocess
@@ -23,7 +22,7 @@ from .emulated_tensor_cores import (
     EmulatedTensorStencil,
     EmulatedWideTensorCore,
 )
-from .helpers import GPU, assert_close, correlate, normal
+from .helpers import GPU, assert_close, correlate, normal, slow
 
 AMPERE = ks.DeviceInfo(
     "an NVIDIA GPU", "1", GPU.features | ks.DeviceFeature.TENSOR_CORES, 84, 4, 4 << 20, 1024, 1 << 34, 99 << 10
@@ -31,7 +30,6 @@ AMPERE = ks.DeviceInfo(
 HOPPER = replace(
     AMPERE, features=AMPERE.features | ks.DeviceFeature.WARP_GROUPS, compute_units=132, local_bytes=227 << 10
 )
-slow = functools.partial(pytest.param, marks=pytest.mark.campaign)
 
 
 @pytest.mark.parametrize("device", [GPU, AMPERE, HOPPER], ids=["portable", "ampere", "hopper"])
@@ -86,13 +84,13 @@ def test_a_view_that_starts_off_the_alignment():
 @pytest.mark.parametrize(
     ("kernel", "problem"),
     [
-        (EmulatedTensorCore(), "conv x=2x20x5x6:f16:byxf w=20x20x3x1:f16 padding=1 bias"),
-        (EmulatedTensorCore(), "conv x=1x8x4x4 w=8x2x2x2 groups=2 stride=2 transposed"),
+        slow(EmulatedTensorCore(), "conv x=2x20x5x6:f16:byxf w=20x20x3x1:f16 padding=1 bias"),
+        slow(EmulatedTensorCore(), "conv x=1x8x4x4 w=8x2x2x2 groups=2 stride=2 transposed"),
         (EmulatedTensorCore(), "conv x=1x16x4x9:i8:byxf w=16x16x1x2:u8 padding=1 bias quant=zero_points"),
         slow(EmulatedTensorCore(), "conv x=2x19x5x6:u8:byxf_af32 w=21x19x3x1:i8 padding=1 bias quant=zero_points"),
         slow(EmulatedWideTensorCore(), "conv x=1x16x4x9:f16:byxf w=53x16x1x1:f16 bias"),
         (EmulatedRealigned(), "conv x=2x19x5x6:f16 w=21x19x3x1:f16 padding=1 bias residual"),
-        (EmulatedTensorStencil(), "conv x=1x2x9x21 w=2x2x2x5 stride=1x2 padding=1 bias"),
+        slow(EmulatedTensorStencil(), "conv x=1x2x9x21 w=2x2x2x5 stride=1x2 padding=1 bias"),
         (EmulatedTensorStencil(), "conv x=2x3x18x12:u8 w=3x1x3x3:i8 groups=3 dilation=2 padding=1 quant=zero_points"),
         (EmulatedDepthwiseBytes(), "conv x=2x11x19x9:i8:byxf w=11x1x5x3:u8 groups=11 padding=2 bias quant=zero_points"),
     ],

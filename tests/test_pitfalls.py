@@ -8,10 +8,10 @@ import pytest
 
 import selector_core as ks
 
-from .helpers import accepting_kernels
+from .helpers import accepting_kernels, slow
 
 # A tiny case is also repeated over many groups, or some kernels would never meet it.
-each_width = pytest.mark.parametrize("groups", [1, 16, 17])
+each_width = pytest.mark.parametrize("groups", [slow(1), slow(16), 17])
 
 
 def row(*values, dtype=np.float32):
@@ -85,7 +85,7 @@ def test_vector_tails_do_not_read_past_the_data():
         np.testing.assert_allclose(ks.conv(x, w, kernel=kernel), np.full((1, 5, 3, 3), 27), 1e-5, err_msg=kernel)
 
 
-@pytest.mark.parametrize("channels", [1, 16, 17])
+@pytest.mark.parametrize("channels", [slow(1), slow(16), 17])
 def test_views_are_not_read_as_dense(channels):
     x = np.asfortranarray(np.arange(6, dtype=np.float32).reshape(1, 1, 2, 3).repeat(channels, 1))
     w = row(1, 10)[None].repeat(channels, 0)

@@ -39,9 +39,10 @@ def test_packages_are_discovered_checked_chosen_and_gone_again(tmp_path, pytestc
     run("pip", "install", "--no-deps", "./My-Kernel", "./dot")
     assert strangers() == before | {"dot": None, "My-Kernel": None}
 
-    assert "1 passed" in run("pytest", "My-Kernel")
-    scope = [] if pytestconfig.getoption("campaign") else ["--problem", HEAD]
-    assert command("check", "dot", *scope)["passed"]
+    if pytestconfig.getoption("campaign"):
+        assert "1 passed" in run("pytest", "My-Kernel")
+        assert command("check", "dot")["passed"]
+    assert all(command("check", name, "--problem", HEAD)["passed"] for name in ("dot", "My-Kernel"))
     assert command("explain", HEAD)["chosen"] == "dot"
     others = "direct,winograd,pointwise,stencil,depthwise,dot"
     assert command("explain", HEAD, "--deny", others)["chosen"] == "My-Kernel"

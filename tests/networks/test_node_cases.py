@@ -1,6 +1,7 @@
 """ONNX's own node tests, from the onnx package, for every operator that has a kernel or a NumPy form of ours."""
 
 import functools
+import math
 import warnings
 
 import numpy as np
@@ -45,14 +46,16 @@ def check_case(case):
     return all(layer.kernel != "host" for layer in model.profile(inputs, 1).layers)
 
 
-def check_cases(operator):
-    cases = [c for c in single_node_cases() if c.model.graph.node[0].op_type == operator and c.name not in EXCLUDED]
-    return [check_case(case) for case in cases]
+def cases_of(operator):
+    return [c for c in single_node_cases() if c.model.graph.node[0].op_type == operator and c.name not in EXCLUDED]
 
 
 @pytest.mark.parametrize("operator", sorted(LOWERINGS))
-def test_node_cases(operator):
-    on_kernels = check_cases(operator)
+def test_node_cases(operator, pytestconfig):
+    """Most cases compile a program, so outside the campaign only about four of each operator run."""
+    cases = cases_of(operator)
+    step = 1 if pytestconfig.getoption("campaign") else math.ceil(len(cases) / 4)
+    on_kernels = [check_case(case) for case in cases[::step]]
     assert on_kernels
     assert any(on_kernels) or operator == "Gather"  # only one constant index is a view
 
@@ -60,4 +63,4 @@ def test_node_cases(operator):
 @pytest.mark.parametrize("operator", sorted(FUNCTIONS.keys() - {"Optional"}))
 def test_node_cases_on_the_host(operator, monkeypatch):
     monkeypatch.setattr("selector_onnx.stage.LOWERINGS", {})
-    assert check_cases(operator)
+    assert [check_case(case) for case in cases_of(operator)]
