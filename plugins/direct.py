@@ -103,11 +103,9 @@ class Direct(ks.Kernel):
             "SPARSE_FEATURES": skipped_zeros.FEATURES * blocking.skips_zeros,
             "SKIPS_PADDING": blocking.needed_share < 1,
         }
-        buffers += ks.Plan(
-            [], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)}
-        )
+        tables = ks.Plan([], tables={"phases": np.array(phases, np.int32), "stretches": np.array(stretches, np.int32)})
         launch = worker_plan(built_in_source("direct.cl"), device, params, blocking.jobs, constants, arguments, scratch)
-        return tile.packing(params, device) + buffers + launch
+        return tile.packing(params, device) + buffers + tables + launch
 
 
 def _row_counts(device: ks.DeviceInfo, most: int, pixels: int) -> list[int]:
