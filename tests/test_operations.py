@@ -161,6 +161,7 @@ def test_matmul(a, b):
         (lambda x: ks.quantize(x, 0), "scale is 0"),
         (lambda x: ks.concat([x, x[..., 1:]], 1), "differ only along axis 1"),
         (lambda x: ks.matmul(x[0], x[0, :, 1:]), "4 columns and b 3 rows"),
+        (lambda x: ks.matmul(normal(2, 4, 4), normal(3, 4, 4)), r"\[batch, k, n\]"),
     ],
 )
 def test_bad_arguments_are_named(call, message):
